@@ -1,0 +1,158 @@
+"""Feedback on exercises. It never raises, so Run All goes on past unfinished work."""
+
+import copy
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnlib.gradcheck import Report, checkGradients
+from nnlib.gradcheck.errors import describeError
+from nnlib.gradcheck.randomness import Randomness
+from nnlib.gradcheck.report import frame, paragraph, toHtml
+from nnlib.gradcheck.specimen import copyLayer
+
+Status = Literal["correct", "wrong", "not attempted"]
+HEADLINES = {
+    "correct": "Correct.",
+    "wrong": "Not right yet.",
+    "not attempted": "Not attempted yet.",
+}
+
+
+@dataclass(repr=False)
+class Feedback:
+    status: Status
+    message: str = ""
+    report: Report | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "correct"
+
+    def __repr__(self) -> str:
+        text = f"{HEADLINES[self.status]} {self.message}".strip()
+        return text if self.report is None else f"{text}\n{self.report}"
+
+    def _repr_html_(self) -> str:
+        body = paragraph(toHtml(self.message)) if self.message else ""
+        body += "" if self.report is None else self.report.toHtmlBody()
+        passed = None if self.status == "not attempted" else bool(self)
+        return frame(HEADLINES[self.status], passed, body)
+
+
+def checkWork(test: Callable[[], Feedback | None], praise: str = "") -> Feedback:
+    """Run a test of the learner's code. The message of a failed `assert` is the feedback.
+
+    A `NotImplementedError` means that the exercise has not been attempted.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            feedback = test()
+    except NotImplementedError:
+        return Feedback("not attempted")
+    except AssertionError as error:
+        return Feedback("wrong", str(error) or describeError(error))
+    except Exception as error:
+        return Feedback("wrong", describeError(error))
+    return Feedback("correct", praise) if feedback is None else feedback
+
+
+def checkAnswer(
+    answer: Any,
+    expected: Any,
+    mistakes: Iterable[tuple[Any, str]] = (),
+    tolerance: float = 1e-6,
+    name: str = "Your answer",
+) -> Feedback:
+    """Compare a number, array or word, without giving it away. None means not attempted.
+
+    `mistakes` pairs likely wrong answers with what to say about each.
+    """
+    if answer is None or answer is ...:
+        return Feedback("not attempted")
+    difference = findDifference(answer, expected, tolerance, showsValues=False)
+    if difference is None:
+        return Feedback("correct")
+    known = [
+        text for wrong, text in mistakes if not findDifference(answer, wrong, tolerance, False)
+    ]
+    return Feedback("wrong", known[0] if known else f"{name} {difference}.")
+
+
+def checkLayer(
+    layer: Any,
+    inputData: ArrayLike,
+    expectedOutput: ArrayLike | Callable[..., ArrayLike],
+    targets: ArrayLike | None = None,
+) -> Feedback:
+    """Compare a layer's or loss's forward values, then check its gradients.
+
+    Both are needed: a wrong `forward` with a matching `backward` passes any gradient check.
+    `expectedOutput` is an array, or a function of the layer and of `forward`'s arguments.
+    """
+
+    def test() -> Feedback:
+        arguments = [np.array(each) for each in (inputData, targets) if each is not None]
+        randomness = Randomness(layer)
+        subject = copyLayer(layer, randomness)
+        try:
+            output = subject.forward(*copy.deepcopy(arguments))
+        finally:
+            randomness.rewind()
+        assert output is not None, "`forward` returned None. Is a `return` missing?"
+        expected = (
+            expectedOutput(subject, *arguments) if callable(expectedOutput) else expectedOutput
+        )
+        difference = findDifference(output, expected, 1e-6, showsValues=True)
+        assert difference is None, f"The output of `forward` {difference}."
+        report = checkGradients(layer, inputData, targets)
+        if [each.message for each in report.findings] == ["`backward` is not written yet."]:
+            return Feedback(
+                "not attempted", "`forward` gives the right values. Now write `backward`."
+            )
+        if report.passed:
+            return Feedback("correct", "The forward values and every gradient are right.", report)
+        return Feedback("wrong", "`forward` gives the right values.", report)
+
+    return checkWork(test)
+
+
+def checkAll(**parts: Feedback) -> Feedback:
+    """One piece of feedback for an exercise with several named parts."""
+    if all(part.status == "not attempted" for part in parts.values()):
+        return Feedback("not attempted")
+    if all(parts.values()):
+        return Feedback("correct")
+    message = " ".join(
+        f"`{name}`: {part.message if part.status == 'wrong' else part.status + '.'}"
+        for name, part in parts.items()
+    )
+    reports = (part.report for part in parts.values() if not part and part.report is not None)
+    return Feedback("wrong", message, next(reports, None))
+
+
+def findDifference(answer: Any, expected: Any, tolerance: float, showsValues: bool) -> str | None:
+    """How an answer differs, as the rest of a sentence, or None if it does not."""
+    if isinstance(expected, str):
+        isSame = str(answer).strip().casefold() == expected.casefold()
+        return None if isSame else f"is {answer!r}, which is not the right one"
+    try:
+        given, right = np.asarray(answer, dtype=float), np.asarray(expected, dtype=float)
+    except (TypeError, ValueError):
+        return "should be a number, or an array of numbers with rows of equal length"
+    if given.shape != right.shape:
+        return f"has shape {given.shape}, and should have shape {right.shape}"
+    isWrong = ~np.isclose(given, right, rtol=tolerance, atol=tolerance / 100)
+    if not isWrong.any():
+        return None
+    index = np.argwhere(isWrong)[0].tolist()
+    rightValue = f" and should be {right[tuple(index)]:.6g}" if showsValues else ""
+    if given.ndim == 0:
+        return f"is {given:.6g}{rightValue or ', which is not the right value'}"
+    return (
+        f"is wrong in {isWrong.sum()} of {given.size} entries. The first is at {index}, which is "
+        f"{given[tuple(index)]:.6g}{rightValue}"
+    )

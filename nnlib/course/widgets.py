@@ -1,0 +1,128 @@
+"""A figure with controls: redrawn in place, and a still picture where there is no kernel."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import ipywidgets
+from IPython.display import display
+
+from nnlib.course.style import SHOWN_DPI, WIDTH, blankFigure, describePicture, toPng
+
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+
+explorers: list["Explorer"] = []  # The latest ones shown, for the tests that move their controls.
+
+
+def fitLabel(label: str) -> dict[str, str]:
+    """Short labels get one width, so that their controls line up."""
+    return {"description_width": "initial" if len(label) > 14 else "105px"}
+
+
+def slider(label: str, values: Iterable[Any], start: Any = None) -> Any:
+    """A slider over the given values, such as `range(5)` or `[0.01, 0.1, 1]`."""
+    options = [(f"{v:.4g}" if isinstance(v, float) else str(v), v) for v in values]
+    distances = [
+        0 if start in (None, v) else abs(v - start) if isinstance(v, float) else 1
+        for _, v in options
+    ]
+    return ipywidgets.SelectionSlider(
+        options=options,
+        index=distances.index(min(distances)),
+        description=label,
+        style=fitLabel(label),
+        layout={"width": "370px"},
+    )
+
+
+def choice(label: str, options: Iterable[Any] | dict[str, Any], start: Any = None) -> Any:
+    """A menu. With a dict, the keys are shown, `start` is a key, and the value is passed on."""
+    named = options if isinstance(options, dict) else {str(each): each for each in options}
+    return ipywidgets.Dropdown(
+        options=list(named.items()),
+        index=0 if start is None else list(named).index(str(start)),
+        description=label,
+        style=fitLabel(label),
+        layout={"width": "max-content"},
+    )
+
+
+class Explorer:
+    def __init__(
+        self, draw: Callable[..., Any], altText: str, height: float, controls: dict[str, Any]
+    ) -> None:
+        self.draw, self.controls = draw, controls
+        self.isAnimated = inspect.isgeneratorfunction(draw)
+        self.figure = blankFigure(height)
+        self.positions: list[Any] = []
+        self.task: asyncio.Task[None] | None = None
+        width = f"{WIDTH * SHOWN_DPI:.0f}px"
+        self.image = ipywidgets.Image(tooltip=altText, layout={"width": width, "max_width": "100%"})
+        self.problem = ipywidgets.Label(layout={"display": "none"})
+        layout = {"flex_flow": "row wrap", "max_width": width, "grid_gap": "0 8px"}
+        bar = ipywidgets.Box(list(controls.values()), layout=layout)
+        self.box = ipywidgets.VBox([bar, self.problem, self.image])
+        for control in controls.values():
+            control.continuous_update = not self.isAnimated
+            control.observe(self.onChange, "value")
+
+    def frames(self) -> Iterator[None]:
+        """Draw for the controls as they stand, pausing after each picture."""
+        self.figure.clear()
+        steps = self.draw(self.figure, **{name: c.value for name, c in self.controls.items()})
+        for _ in steps if self.isAnimated else [None]:
+            self.image.value = self.render()
+            yield
+
+    def render(self) -> bytes:
+        """Lay the axes out once and keep them there: that is faster, and nothing jumps."""
+        isKnown = len(self.positions) == len(self.figure.axes) > 0
+        self.figure.set_layout_engine("none" if isKnown else "constrained")
+        for axes, position in zip(self.figure.axes, self.positions, strict=False):
+            if isKnown:
+                axes.set_position(position)
+        picture = toPng(self.figure, isCompact=False)
+        if not isKnown:
+            self.positions = [axes.get_position(original=True) for axes in self.figure.axes]
+        return picture
+
+    def onChange(self, _: object) -> None:
+        if self.task is not None:
+            self.task.cancel()
+        try:
+            self.task = asyncio.get_running_loop().create_task(self.play())
+        except RuntimeError:  # No event loop, so no kernel: the caller steps through `frames`.
+            self.task = None
+
+    async def play(self) -> None:
+        """Between pictures the kernel hears the controls, and a newer setting cancels this one."""
+        self.problem.layout.display = "none"
+        try:
+            await asyncio.sleep(0.005)
+            for _ in self.frames():
+                await asyncio.sleep(0.005)
+        except Exception as error:  # Raised here, it would reach no cell.
+            self.problem.value = f"This setting raised {type(error).__name__}: {error}"
+            self.problem.layout.display = None
+
+
+def explore(draw: Callable[..., Any], altText: str, height: float = 3.4, **controls: Any) -> None:
+    """Show `draw(figure, **values)` under its controls, and redraw it when one moves.
+
+    `draw` gets an empty figure. One that trains should update its artists and `yield` now and
+    then: each `yield` shows the figure as it stands.
+    """
+    explorer = Explorer(draw, altText, height, controls)
+    explorers[:] = [*explorers[-19:], explorer]
+    view = {
+        WIDGET_TYPE: {"version_major": 2, "version_minor": 0, "model_id": explorer.box.model_id}
+    }
+    frames, handle = explorer.frames(), None
+    next(frames)  # The browser cannot show an image widget that has no picture yet.
+    if explorer.isAnimated:
+        handle = display(view | {"text/plain": altText}, raw=True, display_id=True)
+    for _ in frames:
+        pass
+    data, metadata = describePicture(explorer.figure, altText)
+    (handle.update if handle else display)(data | view, metadata=metadata, raw=True)

@@ -1,0 +1,11 @@
+"""Check a backward pass against its forward pass, and name the mistake (lesson 07).
+
+Measuring: `randomness`, `specimen`, `inputs`, `trial`.
+Diagnosing: `causes` holds the tables of probes in `conduct`, `repairs`, `paths` and `factors`.
+Presenting: `report`, `pictures`.
+"""
+
+from nnlib.gradcheck.check import assertGradients, checkGradients
+from nnlib.gradcheck.report import Finding, Report
+
+__all__ = ["Finding", "Report", "assertGradients", "checkGradients"]

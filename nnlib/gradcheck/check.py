@@ -1,0 +1,270 @@
+"""The course of a check: choose inputs, measure, find the layer at fault, and diagnose it."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnlib.arrays import Array, asNumbers, refuse
+from nnlib.gradcheck import conduct, repairs
+from nnlib.gradcheck.causes import diagnose, diagnoseConduct
+from nnlib.gradcheck.errors import explainError
+from nnlib.gradcheck.inputs import chooseInputType, jitter, resize, spread
+from nnlib.gradcheck.jacobians import findJacobians
+from nnlib.gradcheck.randomness import Randomness
+from nnlib.gradcheck.report import Finding, Report, Row
+from nnlib.gradcheck.specimen import INPUT, Specimen, isLike, isNumeric, prepareLayer
+from nnlib.gradcheck.trial import EFFORT, Trial
+from nnlib.layers.baseLayer import BaseLayer
+from nnlib.structure import findParts
+
+
+def checkGradients(
+    subject: Any, inputData: ArrayLike, targets: ArrayLike | None = None, randomSeed: int = 0
+) -> Report:
+    """Check a layer or model, or a loss with its `targets`. The subject is left as it was."""
+    X = requireCheckable(subject, inputData, targets)
+    randomness = Randomness(subject)
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            check = Check(randomness, np.random.default_rng(randomSeed), EFFORT)
+            findings = check.examine(subject, X, targets)
+            rows = check.tabulate(findings)
+    finally:
+        randomness.rewind()
+        findJacobians.cache_clear()
+    return Report(type(subject).__name__, rows, findings, check.notes)
+
+
+def assertGradients(
+    subject: Any, inputData: ArrayLike, targets: ArrayLike | None = None, randomSeed: int = 0
+) -> Report:
+    """As `checkGradients`, but a failed check raises `AssertionError` with the report's text."""
+    report = checkGradients(subject, inputData, targets, randomSeed)
+    if not report.passed:
+        raise AssertionError(str(report))
+    return report
+
+
+def requireCheckable(subject: Any, inputData: ArrayLike, targets: ArrayLike | None) -> Array:
+    name = "checkGradients"
+    if isinstance(subject, type):
+        refuse(name, f"an instance, such as {subject.__name__}(...)", "the class itself")
+    if not (hasattr(subject, "forward") and hasattr(subject, "backward")):
+        refuse(name, "a layer or loss with forward and backward", type(subject).__name__)
+    try:
+        inspect.signature(subject.forward).bind(*[inputData] * (1 if targets is None else 2))
+    except TypeError:
+        given = "no targets" if targets is None else "targets"
+        refuse(
+            name,
+            "targets for a loss and none for a layer",
+            f"{type(subject).__name__} with {given}",
+        )
+    X = asNumbers(name, inputData, "an input")
+    if X.size == 0:
+        refuse(name, "an input with at least one entry", f"shape {X.shape}")
+    if not np.isfinite(X).all():
+        refuse(name, "a finite input", X[~np.isfinite(X)][0])
+    return X
+
+
+@dataclass
+class Check:
+    """The check of one layer, which starts another for each layer inside it."""
+
+    randomness: Randomness
+    generator: np.random.Generator
+    effort: float
+    notes: list[str] = field(default_factory=list)
+    shown: Trial | None = None  # The trial that the report's rows come from.
+
+    def examine(self, subject: Any, inputData: Array, targets: Any) -> list[Finding]:
+        given, inner = None, []
+        try:
+            layer = prepareLayer(subject, self.randomness)
+            given = chooseInputType(Specimen(layer, inputData, targets, self.randomness))
+            inner = self.examineParts(given)
+            if inner:
+                self.shown = self.draw(given)
+            return inner or self.examineWhole(given)
+        except Exception as error:
+            return inner or [explainError(error, given)]
+
+    def examineParts(self, given: Specimen) -> list[Finding]:
+        """Check each inner layer alone, on the input that it gets within the whole."""
+        layer, inputs = given.vary().layer, dict[str, Any]()
+        parts = dict(findParts(given.layer, BaseLayer))
+        for name, part in findParts(layer, BaseLayer):
+            part.forward = recordInput(part.forward, inputs, name)
+        with suppress(Exception):  # The part that raised is about to raise again on its own.
+            given.start(layer)
+        findings = []
+        for name, X in inputs.items():
+            if not isNumeric(X) or X.size == 0 or not np.isfinite(X).all():
+                continue
+            check = Check(self.randomness, self.generator, self.effort / (3 * len(inputs)))
+            with suppress(ValueError):  # A part refused its input, which is the whole's doing.
+                findings += [
+                    place(each, name, parts[name]) for each in check.examine(parts[name], X, None)
+                ]
+        return findings
+
+    def examineWhole(self, given: Specimen) -> list[Finding]:
+        output = given.start().output
+        if not np.isfinite(output).all():
+            return [
+                Finding(
+                    INPUT,
+                    "not-finite",
+                    repairs.describeNotFinite("the output of `forward`", output),
+                )
+            ]
+        if given.targets is not None and output.size != 1:
+            message = (
+                f"a loss is one number, but `forward` returned an array of shape {output.shape}."
+            )
+            return [Finding(INPUT, "shape", message)]
+        trial = self.shown = self.draw(given)
+        for tensor, message in conduct.unrepeatableForward(trial):
+            self.shown = None
+            return [Finding(tensor, "random", message)]
+        findings = diagnoseConduct(trial)
+        causes = {finding.cause for finding in findings}
+        if "random" in causes:
+            return findings
+        wrong = self.findWrongGradients(given, trial)
+        if "mutation" in causes:  # A changed array explains a gradient that nothing else does.
+            wrong = [finding for finding in wrong if finding.cause != "unknown"]
+        return findings + (wrong or self.examineAsGiven(given))
+
+    def findWrongGradients(self, given: Specimen, trial: Trial) -> list[Finding]:
+        for first in self.chooseTrials(given, trial):
+            if first.failures:
+                second = self.draw(first.specimen)
+                tensors = [name for name in first.failures if name in second.failures]
+                if tensors:
+                    self.shown = first
+                    return diagnose(first, second, tensors)
+                self.shown = second if first is self.shown else self.shown
+        for name in given.tensors:
+            if len(trial.measure(name).entries) == 0 < given.valueOf(name).size:
+                message = f"{trial.describe(name)} cannot be measured: `forward` is not smooth near this input."
+                return [Finding(name, "unknown", message)]
+        return []
+
+    def chooseTrials(self, given: Specimen, trial: Trial) -> list[Trial]:
+        """The trial on the caller's input and, where that input is too tame, better ones."""
+        trials = [trial]
+        if trial.isCoarse:
+            self.notes.append("`forward` rounds to float32, so errors below 0.3% cannot be seen.")
+        if isFlat(trial) and (wider := spread(given, self.generator)):
+            with suppress(
+                Exception
+            ):  # The layer owes nothing to values that its caller never gave.
+                better = self.draw(wider)
+                if not isFlat(better) and all(
+                    np.isfinite(better.claims[n]).all() for n in wider.tensors
+                ):
+                    trials.insert(0, better)
+                    self.notes.append(
+                        "The slope is the same at every entry of this input, which proves little, "
+                        "so a wider range of values was checked too."
+                    )
+        if weakness := findWeakness(trial):
+            resized = resize(trials[0].specimen, self.generator)
+            if resized is None:
+                self.notes.append(
+                    f"{weakness}. The layer took no other batch size, so try one yourself."
+                )
+            elif given.rowCount == 1 or not any(each.failures for each in trials):
+                self.notes.append(
+                    f"{weakness}, so a batch of {resized.rowCount} rows was checked too."
+                )
+                shown, self.shown = self.shown, None  # If this one raises, no row is known to pass.
+                trials.insert(0, self.draw(resized))
+                self.shown = shown
+            else:
+                self.notes.append(f"{weakness}. Check again with other lengths once this passes.")
+        return trials
+
+    def examineAsGiven(self, given: Specimen) -> list[Finding]:
+        """Zeros and ties in the caller's input, which every other trial has stepped away from."""
+        trial = Trial(jitter(given, self.generator).vary(inputData=given.inputData), 0, self.effort)
+        exact = Trial(given, 0, self.effort)
+        verdicts = [(name, repairs.notFinite(exact, name)) for name in given.tensors]
+        findings = [Finding(name, "not-finite", each.message) for name, each in verdicts if each]
+        return findings or [Finding(name, "ties", text) for name, text in conduct.sharedTies(trial)]
+
+    def draw(self, specimen: Specimen) -> Trial:
+        seed = int(self.generator.integers(2**32))
+        return Trial(jitter(specimen, self.generator), seed, self.effort)
+
+    def tabulate(self, findings: list[Finding]) -> list[Row]:
+        blamed = {f"{each.layer}.{each.tensor}" if each.layer else each.tensor for each in findings}
+        trial, rows = self.shown, []
+        for name in trial.specimen.tensors if trial else []:
+            assert trial is not None
+            value, claim, measured = (
+                trial.specimen.valueOf(name),
+                trial.claims[name],
+                trial.measure(name),
+            )
+            truth = np.full(value.shape, np.nan)
+            truth.flat[measured.entries] = measured.values
+            passed = not findings or (name not in blamed and name not in trial.failures)
+            rows.append(
+                Row(name, passed, np.asarray(claim, float) if isLike(claim, value) else None, truth)
+            )
+        return rows
+
+
+def recordInput(
+    forward: Callable[..., Any], inputs: dict[str, Any], name: str
+) -> Callable[..., Any]:
+    def recording(*arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) == 1 and not keywords:
+            inputs.setdefault(name, np.array(arguments[0]))
+        return forward(*arguments, **keywords)
+
+    return recording
+
+
+def place(finding: Finding, name: str, part: object) -> Finding:
+    if finding.layer:
+        return replace(
+            finding,
+            layer=f"{name}.{finding.layer}",
+            message=finding.message.replace("In `", f"In `{name}.", 1),
+        )
+    message = finding.message[0].lower() + finding.message[1:]
+    return replace(finding, layer=name, message=f"In `{name}` ({type(part).__name__}), {message}")
+
+
+def isFlat(trial: Trial) -> bool:
+    """Whether the layer is saturated, or acts as one constant slope, on this input."""
+    if trial.specimen.takesIndices or trial.specimen.targets is not None:
+        return False
+    measured = trial.measure(INPUT)
+    if not trial.isSizable(INPUT):
+        return True
+    if trial.output.shape != trial.specimen.inputData.shape:
+        return False
+    slopes = measured.values / trial.upstream.flat[measured.entries]
+    return bool(np.ptp(slopes) < 0.01 * np.abs(slopes).max())
+
+
+def findWeakness(trial: Trial) -> str | None:
+    X = trial.specimen.inputData
+    if X.ndim > 1 and len(X) == 1:
+        return "One row cannot tell a sum over the batch from a mean"
+    if trial.specimen.takesIndices and len(np.unique(X)) == X.size:
+        return "No index repeats in this input"
+    if X.ndim > 1 and len(X) in X.shape[1:] + trial.output.shape[1:]:
+        return f"A square shape (two axes of length {len(X)}) can hide a wrong axis or transpose"
+    return None

@@ -1,0 +1,75 @@
+"""The true Jacobian of one tensor, and the one that `backward` implies."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from nnlib.arrays import Array
+from nnlib.gradcheck.inputs import shrink
+from nnlib.gradcheck.trial import Trial
+
+SMALL, LARGEST = 400, 1500  # Entries on a side: shrink the input past one, give up past the other.
+
+
+@dataclass
+class Jacobians:
+    """Both are (output entries, tensor entries); the indices give each row's and column's place."""
+
+    trial: Trial
+    true: Array
+    claimed: Array
+    values: Array
+    outputIndex: Array  # (axes, output entries)
+    tensorIndex: Array  # (axes, tensor entries)
+
+    def __post_init__(self) -> None:
+        self.slack = 1e-7 * max(1.0, np.abs(self.true).max())
+        self.isRight = self.trial.agree(self.claimed, self.true, self.slack)
+        self.isPath = np.abs(self.true) > 10 * self.slack
+        self.isClaimed = np.abs(self.claimed) > 1e-3 * self.slack
+        self.isLost = ~self.isRight & ~self.isClaimed
+        # Whether each path is either right or wholly left out, and there are some of both.
+        self.isSubset = bool(
+            (self.isRight | self.isLost).all() and self.isLost.any() and self.isClaimed.any()
+        )
+
+    def sharePlace(self, axis: int) -> Array:
+        """Which outputs and tensor entries have the same index along one axis."""
+        return np.asarray(self.outputIndex[axis][:, None] == self.tensorIndex[axis])
+
+
+@lru_cache(maxsize=2)
+def findJacobians(trial: Trial, tensor: str) -> Jacobians | None:
+    if max(trial.output.size, trial.specimen.valueOf(tensor).size) > SMALL:
+        trial = Trial(shrink(trial.specimen), 0)
+    value, output = trial.specimen.valueOf(tensor), trial.output
+    if output.size > LARGEST or output.size * value.size > 5 * LARGEST**2 or trial.isCoarse:
+        return None
+    rows = [
+        trial.specimen.start().backward(pick(output, row))[tensor] for row in range(output.size)
+    ]
+    claimed = np.reshape(rows, (output.size, value.size))
+    entries = np.arange(value.size) if value.size <= LARGEST else trial.measure(tensor).entries
+    columns = [
+        (
+            trial.evaluate(tensor, entry[None], np.array(trial.step))
+            - trial.evaluate(tensor, entry[None], np.array(-trial.step))
+        ).ravel()
+        / (2 * trial.step)
+        for entry in entries
+    ]
+    outputIndex = np.indices(output.shape).reshape(output.ndim, output.size)
+    tensorIndex = np.array(np.unravel_index(entries, value.shape or (1,)))
+    true = np.transpose(columns)
+    if not np.isfinite(true).all():
+        return None
+    return Jacobians(
+        trial, true, claimed[:, entries], value.flat[entries], outputIndex, tensorIndex
+    )
+
+
+def pick(output: Array, row: int) -> Array:
+    upstream = np.zeros(output.shape)
+    upstream.flat[row] = 1
+    return upstream

@@ -1,0 +1,69 @@
+"""Replay a layer's randomness, so that each evaluation sees the same function."""
+
+import random
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from nnlib.layers.baseLayer import walkLayers
+from nnlib.structure import findParts
+
+GENERATORS = np.random.Generator | np.random.RandomState | random.Random
+
+
+class Randomness:
+    """Every source that a layer can draw from, with the state in which it was found."""
+
+    def __init__(self, subject: object) -> None:
+        found: list[Any] = [np.random, random]
+        for _, layer in walkLayers(subject):
+            found += [generator for _, generator in findParts(layer, GENERATORS)]
+            for layerClass in type(layer).__mro__:
+                found += findOutside(list(vars(layerClass).values()), set())
+        self.sources = list({id(source): source for source in found}.values())
+        self.states = [readState(source) for source in self.sources]
+
+    def rewind(self) -> None:
+        for source, state in zip(self.sources, self.states, strict=True):
+            if isinstance(source, np.random.Generator):
+                source.bit_generator.state = state
+            elif hasattr(source, "set_state"):
+                source.set_state(state)
+            else:
+                source.setstate(state)
+
+    def skipAhead(self) -> None:
+        for source in self.sources:
+            source.random()
+
+
+def readState(source: Any) -> Any:
+    if isinstance(source, np.random.Generator):
+        return source.bit_generator.state
+    return source.get_state() if hasattr(source, "set_state") else source.getstate()
+
+
+def findOutside(values: list[Any], seen: set[int]) -> Iterator[object]:
+    """Generators that methods reach outside the layer, such as a notebook's global `rng`."""
+    for value in values:
+        if isinstance(value, GENERATORS):
+            yield value
+        elif isinstance(value, FunctionType) and id(value) not in seen:
+            seen.add(id(value))
+            reached = [value.__globals__.get(name) for name in findNames(value.__code__)]
+            reached += value.__defaults__ or ()
+            for cell in value.__closure__ or ():
+                try:
+                    reached.append(cell.cell_contents)
+                except ValueError:  # A variable that has not been assigned yet.
+                    continue
+            yield from findOutside(reached, seen)
+
+
+def findNames(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from findNames(constant)

@@ -1,0 +1,297 @@
+"""Probes of one wrong gradient. Most undo a mistake and see whether the measured gradient appears.
+
+Each takes a trial and a tensor's name, and returns a `Verdict` or None.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnlib.arrays import Array
+from nnlib.gradcheck.errors import describeError, isShapeError
+from nnlib.gradcheck.inputs import resize
+from nnlib.gradcheck.specimen import INPUT, getGradients, isLike, isNumeric
+from nnlib.gradcheck.trial import Trial
+from nnlib.structure import findParts, replaceParts
+
+MOST_REPAIRS = 150
+
+
+@dataclass
+class Verdict:
+    message: str
+    ratio: float = 1.0  # What is left after the repair: a second mistake, if it is not 1.
+
+
+def firstRepair(trial: Trial, tensor: str, repairs: Iterable[tuple[Any, str]]) -> Verdict | None:
+    """The first repaired gradient that is right or, failing that, right up to a constant."""
+    best = None
+    for claim, message in itertools.islice(repairs, MOST_REPAIRS):
+        ratio = trial.findRatio(claim, tensor) if trial.isSizable(tensor) else None
+        if ratio == 1:
+            return Verdict(message)
+        if ratio is not None and best is None:
+            best = Verdict(message, ratio)
+    return best
+
+
+def backwardWith(trial: Trial, tensor: str, change: Callable[[str, Array], Array]) -> Any:
+    """The claim when the layer's arrays are changed between `forward` and `backward`."""
+    run = trial.specimen.start()
+    replaceParts(run.layer, np.ndarray, change)
+    try:
+        return run.backward(trial.upstream)[tensor]
+    except Exception:
+        return None
+
+
+def findHeld(trial: Trial) -> dict[str, Array]:
+    """The float arrays that `backward` can read, as `forward` left them."""
+    layer = trial.specimen.start().layer
+    written = {trial.describe(name).strip("`") for name in trial.specimen.positions}
+    parts = findParts(layer, np.ndarray)
+    return {name: part for name, part in parts if part.dtype.kind == "f" and name not in written}
+
+
+def nothingReturned(trial: Trial, tensor: str) -> Verdict | None:
+    if tensor == INPUT and trial.claims[tensor] is None:
+        return Verdict("`backward` returned None. It must return the gradient of its input.")
+    if tensor != INPUT and not getGradients(trial.run.layer):
+        return Verdict(f"`getGradients` lists nothing, though `{tensor}` is a parameter.")
+    return None
+
+
+def otherOrder(trial: Trial, tensor: str) -> Verdict | None:
+    if tensor == INPUT:
+        return None
+    others = [name for name in trial.failures if name not in (INPUT, tensor)]
+    message = (
+        "`getGradients` has the gradient of `{}` in the place where `getParameters` has `{}`. "
+        "The two lists must be in the same order."
+    )
+    return firstRepair(
+        trial, tensor, ((trial.claims[o], message.format(tensor, o)) for o in others)
+    )
+
+
+def wrongShape(trial: Trial, tensor: str) -> Verdict | None:
+    claim, value = trial.claims[tensor], trial.specimen.valueOf(tensor)
+    if isLike(claim, value):
+        return None
+    if claim is None:
+        isListed = trial.specimen.positions[tensor][0] < len(getGradients(trial.run.layer))
+        return None if isListed else Verdict(f"`getGradients` lists no gradient for `{tensor}`.")
+    if not isNumeric(claim):
+        kind = type(claim).__name__
+        return Verdict(
+            f"{trial.describe(tensor)} is a {kind}, not an array of shape {value.shape}."
+        )
+    shape = np.shape(claim)
+    hint = "A gradient has one entry for each entry of its tensor."
+    if shape[::-1] == value.shape:
+        hint = "The axes are the other way round."
+    elif np.size(claim) == value.size:
+        hint = "The count of entries is right, but the axes must match too, even those of length 1."
+    elif np.size(claim) > value.size:
+        hint = "A value that `forward` uses in many places gets the sum of their gradients."
+    what = "the input" if tensor == INPUT else f"`{tensor}`"
+    return Verdict(
+        f"{trial.describe(tensor)} has shape {shape}, but {what} has {value.shape}. {hint}"
+    )
+
+
+def leftAtZero(trial: Trial, tensor: str) -> Verdict | None:
+    claim = trial.claims[tensor]
+    if claim is not None and np.any(claim):
+        return None
+    state = "still None" if claim is None else "all zero"
+    hint = (
+        ""
+        if tensor == INPUT
+        else " Does `backward` write it, into the array that `getGradients` lists?"
+    )
+    return Verdict(
+        f"{trial.describe(tensor)} is {state}, but the output does depend on that tensor.{hint}"
+    )
+
+
+def notFinite(trial: Trial, tensor: str) -> Verdict | None:
+    claim = trial.claims[tensor]
+    if not isNumeric(claim) or np.isfinite(claim).all():
+        return None
+    return Verdict(describeNotFinite(trial.describe(tensor), claim))
+
+
+def describeNotFinite(what: str, values: Array) -> str:
+    index = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0].tolist()
+    return (
+        f"{what} is {np.atleast_1d(values)[tuple(index)]} at {index}, though the input is finite. "
+        "Look for an exp of a large number, a division by zero or a log of zero."
+    )
+
+
+def passedThrough(trial: Trial, tensor: str) -> Verdict | None:
+    claim = trial.claims[tensor]
+    if (
+        tensor != INPUT
+        or trial.specimen.targets is not None
+        or np.size(claim) != trial.upstream.size
+    ):
+        return None
+    if np.shape(claim) != trial.upstream.shape or not np.array_equal(claim, trial.upstream):
+        return None
+    return Verdict(
+        "`backward` returns the upstream gradient unchanged. The chain rule multiplies it by this "
+        "layer's own slope, and that is missing."
+    )
+
+
+def passedThroughScaled(trial: Trial, tensor: str) -> Verdict | None:
+    claim = trial.claims[tensor]
+    if tensor != INPUT or not isLike(claim, trial.upstream) or trial.upstream.size < 3:
+        return None
+    ratios = claim / trial.upstream
+    if not np.allclose(ratios, ratios.flat[0], rtol=1e-10, atol=0):
+        return None
+    # Only a mask is sure to be what was forgotten: elsewhere a wrong formula may be constant.
+    measured = trial.measure(tensor)
+    if not trial.agree(measured.values[trial.findMismatches(claim, tensor)], 0).all():
+        return None
+    return Verdict(
+        f"`backward` multiplies every entry of the upstream gradient by {ratios.flat[0]:.4g}. Some "
+        "inputs had no effect on the output, so their gradient is zero: the mask is missing."
+    )
+
+
+def notLinear(trial: Trial, tensor: str) -> Verdict | None:
+    if trial.specimen.targets is not None:
+        return None
+    other = trial.drawUpstream()
+    first = trial.claims[tensor]
+    second, mixed, atZero = (
+        trial.specimen.start().backward(np.asarray(G))[tensor]
+        for G in (other, 2 * trial.upstream - 3 * other, 0 * other)
+    )
+    slack = (1e-4 if trial.isCoarse else 1e-9) * np.abs(first).max()
+    if trial.agree(mixed, 2 * first - 3 * second, slack).all() or trial.fits(
+        first - atZero, tensor
+    ):
+        return None
+    if np.array_equal(first, second):
+        return Verdict(
+            f"{trial.describe(tensor)} is the same whatever gradient comes from above. The chain "
+            "rule multiplies this layer's own slope by the upstream gradient."
+        )
+    return Verdict(
+        f"{trial.describe(tensor)} is not proportional to the upstream gradient. That gradient only "
+        "ever multiplies the slope; the slope itself comes from what `forward` saw."
+    )
+
+
+def constantRatio(trial: Trial, tensor: str) -> Verdict | None:
+    return firstRepair(trial, tensor, [(trial.claims[tensor], "")])
+
+
+def findSwaps(shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    pairs = itertools.combinations(range(len(shape)), 2)
+    return [(i, j) for i, j in pairs if shape[i] == shape[j] > 1]
+
+
+def transposed(trial: Trial, tensor: str) -> Verdict | None:
+    claim, name = trial.claims[tensor], trial.describe(tensor)
+    advice = "Equal lengths hide this from NumPy: work out the shapes with different ones."
+
+    def repairs() -> Iterator[tuple[Any, str]]:
+        for swap in findSwaps(np.shape(claim)):
+            yield claim.swapaxes(*swap), f"{name} is the transpose of the right one. {advice}"
+        for held, array in findHeld(trial).items():
+            for swap in findSwaps(array.shape):
+                turned = {held: array.swapaxes(*swap).copy()}
+                message = f"{name} comes out right if `{held}` is transposed. {advice}"
+                yield backwardWith(trial, tensor, turned.get), message
+        for swap in findSwaps(trial.upstream.shape):
+            turnedClaim = trial.specimen.start().backward(trial.upstream.swapaxes(*swap))[tensor]
+            yield turnedClaim, f"{name} uses the upstream gradient transposed. {advice}"
+        if len(findSwaps(trial.upstream.shape)) == 1 == len(findSwaps(np.shape(claim))):
+            yield (
+                turnedClaim.swapaxes(*findSwaps(claim.shape)[0]),
+                (f"{name} multiplies its two matrices in the wrong order. {advice}"),
+            )
+            for held, array in findHeld(trial).items():
+                for swap in findSwaps(array.shape):
+                    turned = {held: array.swapaxes(*swap).copy()}
+                    run = trial.specimen.start()
+                    replaceParts(run.layer, np.ndarray, turned.get)
+                    both = run.backward(
+                        trial.upstream.swapaxes(*findSwaps(trial.upstream.shape)[0])
+                    )
+                    yield (
+                        both[tensor].swapaxes(*findSwaps(claim.shape)[0]),
+                        (f"{name} multiplies its two matrices in the wrong order. {advice}"),
+                    )
+        if np.ndim(claim) == 2:
+            yield (
+                claim.reshape(claim.shape[::-1]).T,
+                (
+                    f"{name} has the right numbers in the wrong places: it was reshaped where it needed "
+                    "a transpose."
+                ),
+            )
+
+    return firstRepair(trial, tensor, repairs())
+
+
+def otherCache(trial: Trial, tensor: str) -> Verdict | None:
+    held = findHeld(trial)
+    caches = {name: array for name, array in held.items() if name not in trial.specimen.positions}
+    sources = {"the layer's input": trial.specimen.inputData, "the layer's output": trial.output}
+    sources |= {f"`{name}`": array for name, array in caches.items()}
+
+    def repairs() -> Iterator[tuple[Any, str]]:
+        for (name, cache), (source, array) in itertools.product(caches.items(), sources.items()):
+            if cache.shape == array.shape and not np.array_equal(cache, array):
+                message = (
+                    f"{trial.describe(tensor)} comes out right if {source} takes the place of "
+                    f"`{name}`. Check which of the two your formula is written in."
+                )
+                yield backwardWith(trial, tensor, {name: array.copy()}.get), message
+        for one, other in itertools.combinations(caches, 2):
+            if caches[one].shape == caches[other].shape:
+                swapped = {one: caches[other].copy(), other: caches[one].copy()}
+                message = f"{trial.describe(tensor)} comes out right if `{one}` and `{other}` change places."
+                yield backwardWith(trial, tensor, swapped.get), message
+
+    return firstRepair(trial, tensor, repairs())
+
+
+def hiddenShapeError(trial: Trial, tensor: str) -> Verdict | None:
+    resized = resize(trial.specimen, trial.generator)
+    if resized is None:
+        return None
+    try:
+        verdict = wrongShape(Trial(resized, 0), tensor)
+    except Exception as error:
+        verdict = Verdict(describeError(error)) if isShapeError(error) else None
+    if verdict is None:
+        return None
+    return Verdict(
+        f"{trial.describe(tensor)} runs only because two axes have the same length. Here is what "
+        f"happens with an input of shape {resized.inputData.shape}. {verdict.message}"
+    )
+
+
+def summedTooFar(trial: Trial, tensor: str) -> Verdict | None:
+    claim, measured = trial.claims[tensor], trial.measure(tensor)
+    if len(measured.entries) < np.size(claim) or not trial.isSizable(tensor):
+        return None
+    truth = measured.values.reshape(np.shape(claim))
+    for axis in (None, *range(truth.ndim)):
+        if trial.agree(claim, truth.sum(axis=axis, keepdims=True), measured.slack.sum()).all():
+            return Verdict(
+                f"{trial.describe(tensor)} is summed over one axis too many, so entries that should "
+                "differ all hold their total. Sum only over the axes along which a value is reused."
+            )
+    return None

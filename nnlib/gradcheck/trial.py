@@ -1,0 +1,193 @@
+"""Measure gradients by central differences, and compare them with what `backward` claims."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnlib.arrays import Array
+from nnlib.gradcheck.specimen import INPUT, Specimen, isLike, nameArray
+from nnlib.layers.baseLayer import walkLayers
+
+STEP, ABSOLUTE, RELATIVE = 1e-6, 1e-7, 1e-5
+# Roughly the microseconds that one trial may spend. Work is counted, never timed, so that a
+# check gives the same report on every machine.
+EFFORT = 1e6
+FEWEST_ENTRIES, MOST_ENTRIES = 6, 1000
+
+
+@dataclass
+class Measurement:
+    """The gradient at some or all entries of a tensor."""
+
+    entries: Array  # Flat indices.
+    values: Array
+    slack: Array  # The absolute error that each value may carry.
+
+
+class Trial:
+    """One random upstream gradient G, and the gradients of sum(G * output), found both ways."""
+
+    def __init__(self, specimen: Specimen, seed: int, effort: float = EFFORT) -> None:
+        self.specimen, self.effort = specimen, effort
+        self.generator = np.random.default_rng(seed)
+        self.run = specimen.start()
+        self.output = self.run.output
+        # All ones would pass a softmax or a batch norm whose backward returns zeros.
+        self.upstream = self.drawUpstream() if specimen.targets is None else np.ones(())
+        self.claims = self.run.backward(self.upstream)
+        # A layer that rounds to float32 inside can be measured only coarsely.
+        self.isCoarse = getattr(self.run.returned, "dtype", None) == np.float32
+        self.step, self.relative = (3e-3, 3e-3) if self.isCoarse else (STEP, RELATIVE)
+        self.measurements: dict[str, Measurement] = {}
+
+    def drawUpstream(self) -> Array:
+        return np.asarray(self.generator.standard_normal(self.output.shape))
+
+    def describe(self, tensor: str) -> str:
+        """The gradient of `tensor`, in the learner's own names."""
+        if tensor == INPUT:
+            return "the input gradient"
+        gradients = self.run.layer.getGradients() or []
+        position = self.specimen.positions[tensor][0]
+        name = position < len(gradients) and nameArray(self.run.layer, gradients[position])
+        return f"`{name}`" if name else f"the gradient of `{tensor}`"
+
+    @cached_property
+    def failures(self) -> list[str]:
+        return [name for name in self.specimen.tensors if not self.fits(self.claims[name], name)]
+
+    def fits(self, claim: Any, tensor: str) -> bool:
+        if not isLike(claim, self.specimen.valueOf(tensor)) or not np.isfinite(claim).all():
+            return False
+        return not self.findMismatches(claim, tensor).any()
+
+    def findMismatches(self, claim: Array, tensor: str) -> Array:
+        measured = self.measure(tensor)
+        return ~self.agree(np.ravel(claim)[measured.entries], measured.values, measured.slack)
+
+    def agree(self, one: Any, other: Any, slack: Any = ABSOLUTE) -> Array:
+        # A purely relative test would fail every gradient that is truly zero.
+        limit = slack + self.relative * np.maximum(np.abs(one), np.abs(other))
+        return np.asarray(np.abs(one - other) <= limit)
+
+    def findRatio(self, claim: Any, tensor: str) -> float | None:
+        """The constant by which `claim` is too large: 1 if it is right, None if there is none."""
+        if self.fits(claim, tensor):
+            return 1.0
+        measured = self.measure(tensor)
+        if not isLike(claim, self.specimen.valueOf(tensor)) or not self.isSizable(tensor):
+            return None
+        values = measured.values
+        ratio = float(np.ravel(claim)[measured.entries] @ values / (values @ values))
+        return ratio if ratio and self.fits(claim / ratio, tensor) else None
+
+    def isSizable(self, tensor: str) -> bool:
+        """Whether the measured gradient stands well clear of its own error."""
+        measured = self.measure(tensor)
+        return bool((np.abs(measured.values) > 300 * measured.slack).any())
+
+    def measure(self, tensor: str) -> Measurement:
+        """Every entry of a small tensor; of a large one, a sample and what random directions find."""
+        if tensor not in self.measurements:
+            value, claim = self.specimen.valueOf(tensor), self.claims[tensor]
+            claim = np.ravel(claim) if isLike(claim, value) else np.zeros(value.size)
+            entries = np.arange(value.size)
+            if value.size > self.entryLimit:
+                half = self.entryLimit // 2
+                largest = np.argsort(-np.abs(claim))[:half]
+                drawn = self.generator.choice(value.size, half, replace=False)
+                entries = np.unique([*largest, *drawn, *self.searchDirections(tensor, claim)])
+            found = [
+                self.settle(tensor, entry[None], np.ones(1), claim[entry]) for entry in entries
+            ]
+            values, slack = np.array(found).reshape(-1, 2).T
+            isKnown = np.isfinite(values)
+            self.measurements[tensor] = Measurement(
+                entries[isKnown], values[isKnown], slack[isKnown]
+            )
+        return self.measurements[tensor]
+
+    def searchDirections(self, tensor: str, claim: Array) -> list[int]:
+        """Move all entries at once; if that disagrees, halve the set until one entry is left."""
+
+        def findError(entries: Array) -> float:
+            direction = self.generator.standard_normal(len(entries)) / len(entries) ** 0.5
+            expected = claim[entries] @ direction
+            value, slack = self.settle(tensor, entries, direction, expected)
+            isFine = np.isnan(value) or self.agree(value, expected, slack)
+            return 0.0 if isFine else abs(value - expected)
+
+        entries = np.arange(len(claim))
+        if not np.isfinite(claim).all() or not (findError(entries) or findError(entries)):
+            return []
+        while len(entries) > 1:
+            first, second = np.array_split(entries, 2)
+            entries = first if findError(first) else second
+        return [entries[0]]
+
+    def settle(
+        self, tensor: str, entries: Array, direction: Array, expected: float
+    ) -> tuple[float, float]:
+        """A slope and its slack. One that disagrees must hold at a second step size to count.
+
+        A kink or the edge of a domain needs a smaller step, and rounding in large values a
+        larger one. A slope that no two steps agree on is NaN.
+        """
+        size = float(np.abs(self.specimen.valueOf(tensor).flat[entries]).min())
+        base = self.step * max(1.0, size / 1000)
+        steps = [base, base * 30, base / 30, base / 1000, base * 300]
+        if 0 < size < 1e-3:
+            steps[2:2] = [size * 1e-3, size * 1e-4]
+        found: list[tuple[float, float]] = []
+        for step in steps:
+            high, low = (self.evaluate(tensor, entries, direction * each) for each in (step, -step))
+            terms = self.upstream * (high - low) / (2 * step)
+            rounding = np.finfo(np.float32 if self.isCoarse else float).eps / step
+            noise = 2 * rounding * np.linalg.norm((self.upstream * high)[high != low])
+            slope, slack = float(terms.sum()), ABSOLUTE + float(noise)
+            if not np.isfinite(slope) or (found and slack > 1e-3 * abs(slope) + 100 * found[0][1]):
+                continue
+            if self.agree(slope, expected, slack):
+                return slope, slack
+            for earlier, earlierSlack in found:
+                if self.agree(slope, earlier, slack + earlierSlack):
+                    if abs(slope - earlier) < 0.1 * abs(earlier - expected) or np.isnan(expected):
+                        return earlier, earlierSlack + abs(slope - earlier)
+            found.append((slope, slack))
+        return np.nan, np.nan
+
+    def evaluate(self, tensor: str, entries: Array, change: Array) -> Array:
+        """The output with some entries of one tensor moved."""
+        layer = self.worker or self.specimen.vary().layer
+        value = self.specimen.valueOf(tensor, layer)
+        before = value.flat[entries]
+        value.flat[entries] = before + change
+        try:
+            return self.specimen.start(layer).output
+        except Exception:  # The step left the layer's domain.
+            return np.full(self.output.shape, np.nan)
+        finally:
+            value.flat[entries] = before
+
+    @cached_property
+    def worker(self) -> Any:
+        """One copy for all evaluations, unless `forward` leaves a trace that changes its result."""
+        layer = self.specimen.start().layer
+        try:
+            isRepeatable = np.array_equal(self.specimen.start(layer).output, self.output)
+        except Exception:
+            return None
+        return layer if isRepeatable else None
+
+    @cached_property
+    def entryLimit(self) -> int:
+        layers = [layer for _, layer in walkLayers(self.run.layer)]
+        activations = sum(np.size(getattr(layer, "outputCache", None)) for layer in layers)  # type: ignore[arg-type]
+        weights = sum(self.specimen.valueOf(name).size for name in self.specimen.positions)
+        X = self.specimen.inputData
+        rows = X.size if self.specimen.takesIndices else X.size // max(X.shape[-1:], default=1)
+        cost = 40 + 25 * len(layers) + 0.02 * (activations + X.size) + weights * (rows + 8) / 15_000
+        affordable = self.effort / (2 * cost * len(self.specimen.tensors))
+        return int(np.clip(affordable, FEWEST_ENTRIES, MOST_ENTRIES))

@@ -1,0 +1,72 @@
+"""Layers made of layers."""
+
+from collections.abc import Iterable
+
+from nnlib.arrays import Array, asGradient, asNumbers, refuse
+from nnlib.layers.baseLayer import BaseLayer, walkLayers
+
+
+class SequentialModel(BaseLayer):
+    """Layers in a chain: forward from first to last, backward from last to first (lesson 06)."""
+
+    def __init__(self, layers: Iterable[BaseLayer]) -> None:
+        if not isinstance(layers, Iterable):
+            refuse(self, "a list of layers", type(layers).__name__)
+        self.layers = list(layers)
+        requireOwnLayers(self, self.layers)
+
+    def forward(self, inputData: Array) -> Array:
+        X = value = asNumbers(self, inputData, "an input")
+        for position, layer in enumerate(self.layers):
+            try:
+                value = layer.forward(value)
+            except ValueError as error:
+                raise self.locate(error, position) from error
+            self.outputCache = None  # If a later layer refuses, the caches are from two batches.
+        self.inputCache, self.outputCache = X, value
+        return value
+
+    def backward(self, outputGradient: Array) -> Array:
+        gradient = asGradient(self, outputGradient)
+        for position, layer in reversed(list(enumerate(self.layers))):
+            try:
+                gradient = layer.backward(gradient)
+            except ValueError as error:
+                raise self.locate(error, position) from error
+        return gradient
+
+    def getParameters(self) -> list[Array]:
+        return [parameter for layer in self.layers for parameter in layer.getParameters()]
+
+    def getGradients(self) -> list[Array]:
+        return [gradient for layer in self.layers for gradient in layer.getGradients()]
+
+    def locate(self, error: ValueError, position: int) -> ValueError:
+        name = type(self.layers[position]).__name__
+        return ValueError(f"In layers[{position}] ({name}) of {type(self).__name__}: {error}")
+
+
+def requireOwnLayers(model: BaseLayer, layers: list[BaseLayer]) -> None:
+    """A layer has one cache, so a second use would overwrite what the first needs in backward."""
+    if not layers:
+        refuse(model, "at least one layer", "none")
+    for position, layer in enumerate(layers):
+        if not isinstance(layer, BaseLayer):
+            refuse(model, f"an instance of a BaseLayer at position {position}", repr(layer))
+    seen: dict[int, str] = {}
+    for path, part in walkLayers(model):
+        first = seen.setdefault(id(part), path)
+        # A layer may know one child under two names, as in `self.layers = [self.norm, ...]`.
+        if first != path and not isAlias(first, path):
+            refuse(
+                model,
+                "a new layer at each position, because a layer remembers only its latest input",
+                f"the same {type(part).__name__} at {first} and at {path}",
+            )
+
+
+def isAlias(first: str, second: str) -> bool:
+    """Whether two paths part at different attributes of one layer, not at two places in a list."""
+    steps = zip(first.split("."), second.split("."), strict=False)
+    one, other = next((one, other) for one, other in steps if one != other)
+    return one.partition("[")[0] != other.partition("[")[0]

@@ -1,0 +1,128 @@
+"""A real JupyterLab on loopback, driven in Chromium."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlparse
+
+from playwright.sync_api import sync_playwright
+
+from nnlib.teaching.build import ONE_THREAD
+
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+PANEL = "jupyterapp.shell.currentWidget"
+
+
+@contextmanager
+def startServer(folder, isDark=False):
+    """Serve `folder`, with settings of its own, and yield the address and the token."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home, token = Path(scratch), secrets.token_hex(16)
+        settings = {
+            "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+            "apputils-extension/themes": {"theme": f"JupyterLab {'Dark' if isDark else 'Light'}"},
+            "notebook-extension/tracker": {"windowingMode": "none"},
+            "docmanager-extension/plugin": {"autosave": False},
+        }
+        for name, values in settings.items():
+            file = home / "lab/user-settings/@jupyterlab" / f"{name}.jupyterlab-settings"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(values))
+        places = dict.fromkeys(
+            ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"), scratch
+        )
+        command = [
+            *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"),
+            *("--ip=127.0.0.1", "--port=0", f"--IdentityProvider.token={token}"),
+            *(f"--ServerApp.root_dir={folder}", "--LabApp.expose_app_in_browser=True"),
+            "--LabApp.extension_manager=readonly",
+        ]
+        with (home / "log").open("w") as log:
+            server = subprocess.Popen(
+                command, env=os.environ | ONE_THREAD | places, stdout=log, stderr=log
+            )
+        try:
+            yield waitForAddress(server, home), token
+        finally:
+            server.terminate()
+            server.wait(60)
+
+
+def waitForAddress(server, home):
+    for _ in range(1200):
+        if "is running at" in (home / "log").read_text():
+            return json.loads(next(home.glob("jpserver-*.json")).read_text())["url"]
+        if server.poll() is not None:
+            break
+        time.sleep(0.1)
+    raise RuntimeError(f"JupyterLab did not start:\n{(home / 'log').read_text()}")
+
+
+class Lab:
+    def __init__(self, page, address, token):
+        self.page, self.address, self.token = page, address, token
+        self.outsideRequests = []
+        page.set_default_timeout(300_000)
+        page.route(lambda url: urlparse(url).hostname != "127.0.0.1", self.block)
+
+    def block(self, route):
+        self.outsideRequests.append(route.request.url)
+        route.abort()
+
+    def open(self, name):
+        self.page.goto(f"{self.address}lab/tree/{name}?token={self.token}&reset")
+        self.page.wait_for_function(
+            f"window.jupyterapp && {PANEL}?.context?.path === {json.dumps(name)} && "
+            f"{PANEL}.sessionContext.session?.kernel?.status === 'idle'"
+        )
+        self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+
+    def command(self, name):
+        self.page.evaluate(f"jupyterapp.commands.execute({json.dumps(name)}).then(() => null)")
+
+    def runAll(self):
+        self.command("notebook:run-all-cells")
+        self.page.wait_for_function(f"{PANEL}.sessionContext.session.kernel.status === 'idle'")
+        self.page.wait_for_timeout(1000)
+
+    def close(self):
+        self.page.evaluate(f"{PANEL}.sessionContext.shutdown()")
+        self.page.evaluate(f"{PANEL}.context.model.dirty = false")
+
+    def findProblems(self):
+        """Errors, warnings, and formulas that did not render."""
+        return self.page.evaluate(r"""() => {
+            const all = selector => [...document.querySelectorAll(selector)];
+            const prose = all('.jp-MarkdownOutput').map(cell => {
+                const copy = cell.cloneNode(true);
+                copy.querySelectorAll('code, pre, mjx-container').forEach(part => part.remove());
+                return copy.textContent;
+            });
+            return [
+                ...all('[data-mime-type="application/vnd.jupyter.stderr"]').map(e => e.textContent),
+                ...all('.jupyter-widgets-error-widget').map(e => 'widget: ' + e.textContent),
+                ...all('mjx-merror').map(e => 'formula: ' + e.textContent),
+                ...all('mjx-assistive-mml [mathcolor="red"]').map(e => 'macro: ' + e.textContent),
+                ...prose.filter(text => /\$|\\[a-z]{2}/.test(text)).map(text => 'raw TeX: ' + text),
+            ];
+        }""")
+
+
+@contextmanager
+def openLab(folder, isDark=False):
+    with startServer(folder, isDark) as (address, token), sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+        try:
+            yield Lab(browser.new_page(viewport={"width": 1100, "height": 1900}), address, token)
+        finally:
+            browser.close()

@@ -1,0 +1,116 @@
+"""Work through a lesson as a student would: `python -m tests.rehearsal 02`.
+
+It runs in an empty folder, with no network and with warnings as errors. Each exercise is checked
+untouched, with each wrong answer and with its solution, and each control is moved to its ends.
+"""
+
+import argparse
+import os
+import socket
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+from nnlib.course import Feedback, widgets
+from nnlib.teaching.lessons import findSources, readCells, roleOf
+
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
+
+
+def run(shell, code):
+    with capture_output() as captured:
+        result = shell.run_cell(code, store_history=True)
+    assert result.success, f"This cell failed:\n{code}\n{captured.stdout}"
+    return result.result
+
+
+def rehearseCells(shell, cells):
+    stub = check = None
+    for cell in cells:
+        role = roleOf(cell)
+        if role == "check":
+            check = cell.source
+        else:
+            run(shell, cell.source)
+        if role == "exercise":
+            stub = cell.source
+        expected = {"check": "not attempted", "wrong": "wrong", "solution": "correct"}.get(role)
+        if expected:
+            feedback = run(shell, check)
+            assert isinstance(feedback, Feedback), f"A check must end in feedback:\n{check}"
+            assert feedback.status == expected, f"Expected {expected}:\n{cell.source}\n{feedback}"
+            if role == "wrong":
+                print(f"  a wrong answer gets: {str(feedback)[:600]}")
+            run(shell, stub)  # No later cell may rely on an answer.
+
+
+def redraw(explorer):
+    """The picture for the controls as they stand, and the processor time of each frame."""
+    marks = [time.process_time()]
+    marks += [time.process_time() for _ in explorer.frames()]
+    return bytes(explorer.image.value), [b - a for a, b in zip(marks, marks[1:], strict=False)]
+
+
+def sweep(explorer):
+    """Try both ends of each slider, each entry of each menu, and all the ends together."""
+    controls = explorer.controls
+    starts = {name: control.index for name, control in controls.items()}
+    ends = {name: [0, len(control.options) - 1] for name, control in controls.items()}
+    pictures, times = {tuple(starts.values()): bytes(explorer.image.value)}, []
+
+    def visit(setting):
+        if tuple(setting.values()) not in pictures:
+            for name, index in setting.items():
+                controls[name].index = index
+            pictures[tuple(setting.values())], frameTimes = redraw(explorer)
+            times.extend(frameTimes)
+        return pictures[tuple(setting.values())]
+
+    for name, control in controls.items():
+        isMenu = type(control).__name__ == "Dropdown"
+        indices = range(len(control.options)) if isMenu else [*ends[name], starts[name]]
+        seen = {visit(starts | {name: index}) for index in indices}
+        assert len(seen) > 1, f"The control {name} does not change the picture."
+    for end in (0, 1):
+        visit({name: pair[end] for name, pair in ends.items()})
+    return sorted(times)
+
+
+def refuseNetwork(*arguments):
+    raise AssertionError("A lesson tried to use the network.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", help="the start of a lesson's name")
+    name = parser.parse_args().name
+    source = next(each for each in findSources(NOTEBOOKS) if each.name.startswith(name))
+    cells = [cell for cell in readCells(source) if cell.cell_type == "code"]
+    socket.socket.connect = socket.getaddrinfo = refuseNetwork
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["IPYTHONDIR"] = folder
+        shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+        warnings.simplefilter("error")
+        start = time.process_time()
+        rehearseCells(shell, cells)
+        print(f"cells and answers: {time.process_time() - start:.1f} s of processor time")
+        assert widgets.explorers, "The lesson has no widget."
+        for explorer in widgets.explorers:
+            times = sweep(explorer)
+            print(
+                f"widget {explorer.draw.__name__}: {len(times)} frames, median "
+                f"{times[len(times) // 2] * 1000:.0f} ms, slowest {times[-1] * 1000:.0f} ms"
+            )
+        warnings.simplefilter("ignore")
+        os.chdir(NOTEBOOKS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
