@@ -37,7 +37,7 @@ r"""
 
 Researchers at Palmer Station in Antarctica measured these 333 penguins. We want to predict a bird's mass from the length $x$ of its flipper, with a line $y = wx + b$. That is a linear layer with one input and one output. Predicting a quantity like this is called **regression**, and the true masses are the **targets** $T$.
 
-A layer wants one sample to a row. `[:, None]` gives an array a new axis of length 1, which turns a flat list of shape $(N,)$ into a column of shape $(N, 1)$.
+A layer wants one sample to a row. `[:, None]` gives an array a new axis of length 1, which turns a flat array of shape $(N,)$ into a column of shape $(N, 1)$.
 """
 
 # %%
@@ -185,12 +185,12 @@ assert np.isclose(np.mean(errors**2), 28 / 9)
 r"""
 Broadcasting lines shapes up from the right, so it treats $(3,)$ as a row, $(1, 3)$. It then copies the column across and the row down. Every prediction is compared with **every** target, and only the marked diagonal holds the errors that we meant. The mean hides the shape, and NumPy gives no warning.
 
-This loss asks each prediction to be close to all the birds at once. So it prefers a model that ignores the flipper to one that is always right. That is why a loss should refuse shapes that differ.
+This loss asks each prediction to be close to all the birds at once. So it prefers a model that ignores the flipper to one that is always right. That is why a loss should refuse shapes that differ. The cure is `targets[:, None]`.
 """
 
 # %%
 flatMasses = masses[:, 0]
-alwaysAverage = np.full_like(masses, masses.mean())  # The same guess for every bird.
+alwaysAverage = np.full_like(masses, masses.mean())  # A column with one guess in every row.
 
 perfectScore = np.mean((masses - flatMasses) ** 2)
 averageScore = np.mean((alwaysAverage - flatMasses) ** 2)
@@ -238,7 +238,7 @@ class GradientDescent:
 r"""
 The `-=` matters. It changes the layer's own array, where `parameter = parameter - ...` would make a new array and leave the layer as it was.
 
-One step of training is now four calls: forward through the layer, forward through the loss, backward through both, and the update. `descend` repeats them, and records the **path**: the pair $(w, b)$ at the start and after each step.
+One step of training now goes forward through the layer and the loss, backward through both, and then updates. `descend` repeats them, and records the **path**: the pair $(w, b)$ at the start and after each step. `lossesOf` scores each pair in such a list.
 """
 
 
@@ -332,11 +332,11 @@ At $3 \cdot 10^{-5}$ the loss grows without limit: the run **diverges**. Just be
 
 ## What limits the learning rate
 
-With two parameters we can work out exactly what a step does. Write a bar for a mean over the birds, so that $\overline{x}$ is the mean flipper length. Bird $n$ has the error $e_n = w x_n + b - t_n$, and equation (2) with $M = 1$ gives $G_n = 2 e_n / N$. Put that into lesson 02's formulas:
+With two parameters we can work out exactly what a step does. Bird $n$ has the flipper $x_n$ and the mass $t_n$. Write a bar for a mean over the birds, so that $\overline{x}$ is the mean flipper length. Each error is $e_n = w x_n + b - t_n$, and equation (2) with $M = 1$ gives $G_n = 2 e_n / N$. Put that into lesson 02's formulas:
 
 $$\frac{\partial L}{\partial w} = \sum_n x_n G_n = 2 \, \overline{x e}, \qquad \frac{\partial L}{\partial b} = \sum_n G_n = 2 \, \overline{e}.$$
 
-Let $(w^*, b^*)$ be the best line and $e^*_n$ its errors. Measure how far we are from it by $u = w - w^*$ and $v = b - b^*$. Then $e_n = e^*_n + u x_n + v$, so
+Let $(w^*, b^*)$ be the best line and $e^*_n$ its errors. Measure how far we are from it by $u = w - w^*$ and $v = b - b^*$. Subtracting $e^*_n = w^* x_n + b^* - t_n$ from $e_n$ leaves $u x_n + v$. So put $e^*_n + u x_n + v$ in place of $e_n$, and take the means term by term:
 
 $$\frac{\partial L}{\partial w} = 2 \, \big(\overline{x e^*} + \overline{x^2} \, u + \overline{x} \, v\big), \qquad \frac{\partial L}{\partial b} = 2 \, \big(\overline{e^*} + \overline{x} \, u + v\big).$$
 
@@ -354,7 +354,7 @@ Look at the two factors in brackets. A distance shrinks when it is multiplied by
 
 The terms with $\overline{x}$ make this worse. They tie the two together, so that a wrong weight can make up for a wrong bias, and then both gradients are nearly 0.
 
-One rate has to serve both parameters, and none can. The fault is in the units of the input.
+One rate has to serve both parameters, and none can. The fault is in the size of the inputs, and in their distance from 0.
 
 ## Standardizing the features
 
@@ -384,9 +384,9 @@ $$u \leftarrow (1 - 2\eta) \, u, \qquad v \leftarrow (1 - 2\eta) \, v. \tag{7}$$
 
 ### Walking down the loss surface
 
-Every pair $(w, b)$ is a line, and every line has a loss. Think of that loss as a height above the $(w, b)$ plane: the **loss surface**. The left panel is a map of it. Each ring joins points of equal loss, and darker is higher. The walk starts at the square, and the star is the least-squares answer.
+Every pair $(w, b)$ is a line, and every line has a loss. Think of that loss as a height above the $(w, b)$ plane: the **loss surface**. The left panel is a map of it. Each grey ring joins points of equal loss, and darker is higher. The walk starts at the square and ends at the hollow dot, and the star is the least-squares answer.
 
-**Predict from equation (7), before you move anything.** Which rate reaches the star in a single step? What happens at 0.9? And at exactly 1?
+**Predict from equation (7), before you move anything.** Which rate reaches the star in a single step? What happens at 0.9? And at exactly 1? Choose a rate, then move the steps up from 0, one at a time.
 """
 
 
@@ -408,7 +408,8 @@ def drawWalk(figure, rate, stepCount):
     drawSurface(left, surface, path, star)
     drawFit(right, standardized, masses, "standardized flipper length", path[-1], star)
     left.set_title(f"loss {lossesOf(path, standardized)[-1]:.3f}   (lowest: {bestLoss:.3f})")
-    right.set(ylim=(0, 10), title=f"The line at step {stepCount}")
+    right.set(xticks=[-2, 0, 2], yticks=[0, 5, 10], ylim=(0, 10))
+    right.set_title(f"The line at step {stepCount}")
 
 
 explore(
@@ -443,6 +444,7 @@ for rate in (0.1, 0.5, 0.9, 1.0, 1.05):
 path = descend(makeLine(0, 0), MSELoss(), SGDOptimizer(0.1), standardized, 50)
 print(f"(w, b) by least squares: {star}    after 50 steps: {path[-1]}")
 assert np.allclose(path[-1], star, atol=1e-3)
+assert np.allclose([*star, flippers.std()], [0.7, 4.2, 14], atol=0.05)
 assert np.isclose(lossesOf(path, standardized)[-1], bestLoss)  # The best loss in millimetres too.
 
 # %% [markdown]
@@ -453,7 +455,7 @@ The limit of 1 and the one-step landing belong to this perfectly round bowl. To 
 """
 
 # %%
-figure, panels = newFigure(columns=3, height=3.0, sharey=True)
+figure, panels = newFigure(columns=3, height=3.4, sharey=True)
 distances = []
 for axes, mean in zip(panels, (0, 1, 2.5), strict=True):
     inputs = standardized + mean
@@ -541,7 +543,7 @@ def takeStep(layerClass, loss, targets, shapes, rate=0.1):
     return readParameters(layers) - before
 
 
-def isSame(one, other):
+def isSame(one, other):  # Equal up to rounding, and not because nothing moved.
     return np.allclose(one, other, rtol=1e-9, atol=0) and np.all(one != 0)
 
 
@@ -559,7 +561,7 @@ assert isSame(takeStep(nnlib.FullConnectionLayer, summed, masses, [(1, 1)]), lin
 r"""
 ### Several outputs: a factor of $M$
 
-Now predict three things from the flipper: the mass, and the length and depth of the bill. **Predict from equation (8):** are the two steps still the same?
+Now predict three things from the flipper: the mass, and the length and depth of the bill. `np.column_stack` makes each flat array a column. **Predict from equation (8):** are the two steps still the same?
 """
 
 # %%
@@ -636,9 +638,7 @@ rightStep = takeStep(FullConnection, summed, threeTargets, stack)
 wrongStep = takeStep(DividesEverything, summed, threeTargets, stack)
 assert isSame(wrongStep[:8], rightStep[:8] / N)  # Layer 1 has 4 weights and 4 biases.
 assert isSame(wrongStep[8:], rightStep[8:])  # Layer 2 does not notice.
-print(
-    f"Dividing the input gradient makes layer 1 step {rightStep[0] / wrongStep[0]:.0f} times less."
-)
+print(f"DividesEverything: layer 1's step is {rightStep[0] / wrongStep[0]:.0f} times too short.")
 
 # %% [markdown]
 r"""
@@ -861,7 +861,7 @@ checkWork(compareWithLeastSquares)
 
 # %% [markdown] tags=["hint"]
 r"""
-The three features rise and fall together to some degree, so the bowl is not round: allow a few hundred steps at rate 0.1. Then put equation (6) into $y = \sum_i \hat{x}_i W_{i,0} + b$, and collect what multiplies each $x_i$ and what is left over.
+The three features are related to one another, so the bowl is not round: allow a few hundred steps at rate 0.1. Then put equation (6) into $y = \sum_i \hat{x}_i W_{i,0} + b$, and collect what multiplies each $x_i$ and what is left over.
 """
 
 # %% [markdown] tags=["solution"]

@@ -39,7 +39,7 @@ def drawFit(
         heights = bestLine[0] * ends + bestLine[1]
         axes.plot(ends, heights, "--", color=INK, lw=1.5, label="least squares")
     if line is not None or bestLine is not None:
-        axes.legend(loc="upper left")
+        axes.legend(loc="upper left", frameon=True, edgecolor="none", framealpha=0.9)
     axes.set(xlabel=inputLabel, ylabel="body mass (kg)")
 
 
@@ -50,6 +50,7 @@ def drawSurface(axes: Axes, surface: Array, path: Array, bestLine: Array) -> Non
     axes.contour(WEIGHTS, BIASES, surface, LEVELS[1:-1], colors=NEUTRAL, linewidths=0.5)
     axes.plot(path[:, 0], path[:, 1], "o-", color=PARAMETER, lw=1.3, markersize=4)
     axes.plot(*path[0], "s", color=PARAMETER, markeredgecolor=INK, markersize=7)
+    axes.plot(*path[-1], "o", color=PARAMETER, markerfacecolor="white", markeredgewidth=2, ms=9)
     axes.plot(*bestLine, "*", color=INK, markersize=10)
     axes.set(xlim=(WEIGHTS[0], WEIGHTS[-1]), ylim=(BIASES[0], BIASES[-1]), aspect="equal")
     axes.set(xlabel="weight w", ylabel="bias b", xticks=[-2, 0, 2, 4], yticks=[0, 2, 4, 6, 8])
