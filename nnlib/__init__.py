@@ -1,39 +1,73 @@
 """Neural network layers in NumPy, each with a backward pass that a lesson derives by hand."""
 
+from nnlib.checkpoint import loadModel, saveModel
 from nnlib.gradcheck import assertGradients, checkGradients
-from nnlib.initializers import xavierUniform
+from nnlib.initializers import heNormal, xavierUniform
 from nnlib.layers import (
+    AttentionLayer,
     BaseLayer,
+    BatchNormLayer,
+    Conv2DLayer,
+    DropoutLayer,
+    EmbeddingLayer,
+    FlattenLayer,
     FullConnectionLayer,
+    LayerNormLayer,
     LinearLayer,
+    LSTMLayer,
+    MaxPool2DLayer,
+    PositionEmbeddingLayer,
+    PositionwiseLayer,
     ReLULayer,
+    ResidualLayer,
+    RNNLayer,
     SequentialModel,
     SigmoidLayer,
     SoftmaxLayer,
     TanhLayer,
+    TransformerBlock,
 )
 from nnlib.losses import BaseLoss, CrossEntropyLoss, MSELoss
-from nnlib.optimizers import BaseOptimizer, SGDOptimizer
+from nnlib.optimizers import AdamOptimizer, BaseOptimizer, SGDOptimizer, clipGradients
 from nnlib.training import History, NonFiniteLossError, Trainer
 
 __all__ = [
+    "AdamOptimizer",
+    "AttentionLayer",
     "BaseLayer",
     "BaseLoss",
     "BaseOptimizer",
+    "BatchNormLayer",
+    "Conv2DLayer",
     "CrossEntropyLoss",
+    "DropoutLayer",
+    "EmbeddingLayer",
+    "FlattenLayer",
     "FullConnectionLayer",
     "History",
+    "LSTMLayer",
+    "LayerNormLayer",
     "LinearLayer",
     "MSELoss",
+    "MaxPool2DLayer",
     "NonFiniteLossError",
+    "PositionEmbeddingLayer",
+    "PositionwiseLayer",
+    "RNNLayer",
     "ReLULayer",
+    "ResidualLayer",
     "SGDOptimizer",
     "SequentialModel",
     "SigmoidLayer",
     "SoftmaxLayer",
     "TanhLayer",
     "Trainer",
+    "TransformerBlock",
     "assertGradients",
     "checkGradients",
+    "clipGradients",
+    "heNormal",
+    "loadModel",
+    "saveModel",
     "xavierUniform",
 ]

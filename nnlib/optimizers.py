@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from nnlib.arrays import Array, requireRange
 from nnlib.sharing import HasParameters, pairGradients, storageKey
 
@@ -44,3 +46,52 @@ class SGDOptimizer(BaseOptimizer):
         if self.momentum:
             gradient = state["velocity"] = self.momentum * state.get("velocity", 0.0) + gradient
         parameter -= float(self.learningRate) * gradient
+
+
+class AdamOptimizer(BaseOptimizer):
+    """Step by the gradient's running mean, over the root of its running mean square.
+
+    Weight decay shrinks the parameter directly, and stays out of both means (AdamW).
+    """
+
+    def __init__(
+        self,
+        learningRate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        weightDecay: float = 0.0,
+    ) -> None:
+        super().__init__(learningRate)
+        requireRange(self, "[0, 1)", beta1=beta1, beta2=beta2)
+        requireRange(self, "(0, inf)", epsilon=epsilon)
+        requireRange(self, "[0, inf)", weightDecay=weightDecay)
+        self.beta1, self.beta2 = float(beta1), float(beta2)
+        self.epsilon, self.weightDecay = float(epsilon), float(weightDecay)
+
+    def update(self, parameter: Array, gradient: Array, state: dict[str, Any]) -> None:
+        if not state:
+            state.update(t=0, m=np.zeros_like(parameter), v=np.zeros_like(parameter))
+        state["t"] += 1
+        t, m, v, rate = state["t"], state["m"], state["v"], float(self.learningRate)
+        m += (1 - self.beta1) * (gradient - m)
+        v += (1 - self.beta2) * (gradient**2 - v)
+        if self.weightDecay:
+            parameter *= 1 - rate * self.weightDecay
+        # Both means started at zero, so they are too small by 1 - beta^t.
+        root = np.sqrt(v / (1 - self.beta2**t)) + self.epsilon
+        parameter -= m / root * (rate / (1 - self.beta1**t))
+
+
+def clipGradients(model: HasParameters, maxNorm: float) -> float:
+    """Shrink all gradients by one factor, to a joint norm of at most `maxNorm`.
+
+    Returns the norm before clipping. If that is not finite, no factor helps and none is applied.
+    """
+    requireRange("clipGradients", "(0, inf]", maxNorm=maxNorm)
+    squares = (np.square(gradient, dtype=float).sum() for _, gradient in pairGradients(model))
+    norm = float(np.sqrt(sum(squares)))
+    if maxNorm < norm < np.inf:
+        for gradient in {storageKey(each): each for each in model.getGradients()}.values():
+            gradient *= maxNorm / norm
+    return norm

@@ -3,14 +3,17 @@
 from nnlib.course.datasets import (
     loadMnist,
     loadPenguins,
+    makeCopyTask,
     makeMoons,
     makeSpirals,
     makeXor,
     splitData,
 )
 from nnlib.course.exercises import Feedback, checkAll, checkAnswer, checkLayer, checkWork
+from nnlib.course.idx import loadIdxImages, readIdx
 from nnlib.course.matrices import Matrix, drawMatrices
 from nnlib.course.style import GRADIENT, NEUTRAL, PARAMETER, VALUE, newFigure, showFigure, useStyle
+from nnlib.course.text import Corpus, cutWindows, findBigramLoss, loadCorpus
 from nnlib.course.widgets import choice, explore, slider
 
 __all__ = [
@@ -18,6 +21,7 @@ __all__ = [
     "NEUTRAL",
     "PARAMETER",
     "VALUE",
+    "Corpus",
     "Feedback",
     "Matrix",
     "checkAll",
@@ -25,14 +29,20 @@ __all__ = [
     "checkLayer",
     "checkWork",
     "choice",
+    "cutWindows",
     "drawMatrices",
     "explore",
+    "findBigramLoss",
+    "loadCorpus",
+    "loadIdxImages",
     "loadMnist",
     "loadPenguins",
+    "makeCopyTask",
     "makeMoons",
     "makeSpirals",
     "makeXor",
     "newFigure",
+    "readIdx",
     "showFigure",
     "slider",
     "splitData",

@@ -91,3 +91,12 @@ def splitData(
     heldOut, train = order[:heldOutCount], order[heldOutCount:]
     inputs, targets = np.asarray(inputs), np.asarray(targets)
     return inputs[train], targets[train], inputs[heldOut], targets[heldOut]
+
+
+def makeCopyTask(
+    sampleCount: int, length: int, symbolCount: int = 4, randomSeed: int | None = 0
+) -> tuple[Array, Array]:
+    """Random symbols (N, length), and as each sequence's label its first symbol."""
+    requireSizes("makeCopyTask", sampleCount=sampleCount, length=length, symbolCount=symbolCount)
+    symbols = np.random.default_rng(randomSeed).integers(symbolCount, size=(sampleCount, length))
+    return symbols, symbols[:, 0].copy()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nnlib.arrays import Array, asGradient, asNumbers, refuse
+from nnlib.arrays import Array, asGradient, asInput, asNumbers, refuse
 from nnlib.layers.baseLayer import BaseLayer, walkLayers
 
 
@@ -44,6 +44,51 @@ class SequentialModel(BaseLayer):
     def locate(self, error: ValueError, position: int) -> ValueError:
         name = type(self.layers[position]).__name__
         return ValueError(f"In layers[{position}] ({name}) of {type(self).__name__}: {error}")
+
+
+class WrapperLayer(BaseLayer):
+    """A layer around one other, whose parameters are that layer's."""
+
+    def __init__(self, layer: BaseLayer) -> None:
+        self.layer = layer
+        requireOwnLayers(self, [layer])
+
+    def getParameters(self) -> list[Array]:
+        return self.layer.getParameters()
+
+    def getGradients(self) -> list[Array]:
+        return self.layer.getGradients()
+
+
+class ResidualLayer(WrapperLayer):
+    """Y = X + f(X), for a layer f that keeps the shape. Derived in lesson 09."""
+
+    def forward(self, inputData: Array) -> Array:
+        X = asInput(self, inputData)
+        F = self.layer.forward(X)
+        if F.shape != X.shape:
+            self.outputCache = None
+            refuse(self, f"a layer that keeps the shape {X.shape}", f"an output of shape {F.shape}")
+        self.inputCache, self.outputCache = X, X.astype(F.dtype, copy=False) + F
+        return self.outputCache
+
+    def backward(self, outputGradient: Array) -> Array:
+        G = asGradient(self, outputGradient)
+        return G + self.layer.backward(G)
+
+
+class PositionwiseLayer(WrapperLayer):
+    """Runs a layer for (N, D) on (..., D), with each position as one more sample (lesson 15)."""
+
+    def forward(self, inputData: Array) -> Array:
+        X = asInput(self, inputData, ("...", "D"))
+        rows = self.layer.forward(X.reshape(-1, X.shape[-1]))
+        self.inputCache, self.outputCache = X, rows.reshape(*X.shape[:-1], rows.shape[-1])
+        return self.outputCache
+
+    def backward(self, outputGradient: Array) -> Array:
+        G = asGradient(self, outputGradient)
+        return self.layer.backward(G.reshape(-1, G.shape[-1])).reshape(self.inputCache.shape)
 
 
 def requireOwnLayers(model: BaseLayer, layers: list[BaseLayer]) -> None:

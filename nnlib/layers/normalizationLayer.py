@@ -1,0 +1,107 @@
+"""Batch norm and layer norm: one formula, over different axes (lesson 11)."""
+
+import numpy as np
+
+from nnlib.arrays import Array, Cache, asGradient, asInput, refuse, requireRange, requireSizes
+from nnlib.layers.baseLayer import BaseLayer
+
+
+class NormLayer(BaseLayer):
+    """Y = gain * xHat + shift, where xHat = (X - mean) / sigma and sigma^2 = variance + epsilon."""
+
+    xHatCache: Cache = None
+    sigmaCache: Cache = None
+
+    def __init__(self, featureDim: int, epsilon: float = 1e-5) -> None:
+        requireSizes(self, featureDim=featureDim)
+        requireRange(self, "(0, inf)", epsilon=epsilon)
+        self.featureDim, self.epsilon = featureDim, float(epsilon)
+        self.gain, self.shift = np.ones(featureDim), np.zeros(featureDim)
+        self.gradGain, self.gradShift = np.zeros(featureDim), np.zeros(featureDim)
+
+    def normalize(self, centred: Array, variance: Array) -> Array:
+        self.sigmaCache = np.sqrt(variance + self.epsilon)
+        self.xHatCache = centred / self.sigmaCache
+        return self.xHatCache
+
+    def backThroughStatistics(self, U: Array, axes: int | tuple[int, ...]) -> Array:
+        """From U = dL/dxHat to dL/dX: the direct path, less those through mean and variance."""
+        xHat = self.xHatCache
+        meanPath = U.mean(axes, keepdims=True)
+        variancePath = xHat * (U * xHat).mean(axes, keepdims=True)
+        return (U - meanPath - variancePath) / self.sigmaCache
+
+    def getParameters(self) -> list[Array]:
+        return [self.gain, self.shift]
+
+    def getGradients(self) -> list[Array]:
+        return [self.gradGain, self.gradShift]
+
+
+class BatchNormLayer(NormLayer):
+    """Normalizes each feature of (N, C), or each channel of (N, C, H, W), over the batch.
+
+    In `eval()` it uses running statistics, which are constants: only the direct path is left.
+    """
+
+    def __init__(self, featureDim: int, momentum: float = 0.1, epsilon: float = 1e-5) -> None:
+        super().__init__(featureDim, epsilon)
+        requireRange(self, "[0, 1]", momentum=momentum)
+        self.momentum = float(momentum)
+        self.runningMean, self.runningVariance = np.zeros(featureDim), np.ones(featureDim)
+
+    def forward(self, inputData: Array) -> Array:
+        X = self.asBatch(inputData)
+        axes, shape = findFeatureAxes(X)
+        if self.isTraining:
+            count = X.size // self.featureDim
+            mean, variance = X.mean(axes), X.var(axes)
+            self.runningMean += self.momentum * (mean - self.runningMean)
+            unbiased = variance * count / (count - 1)
+            self.runningVariance += self.momentum * (unbiased - self.runningVariance)
+        else:
+            mean, variance = self.runningMean, self.runningVariance
+        xHat = self.normalize(X - mean.reshape(shape), variance.reshape(shape))
+        Y: Array = self.gain.reshape(shape) * xHat + self.shift.reshape(shape)
+        self.inputCache, self.outputCache, self.wasTrainingCache = X, Y, self.isTraining
+        return Y
+
+    def backward(self, outputGradient: Array) -> Array:
+        G = asGradient(self, outputGradient)
+        axes, shape = findFeatureAxes(G)
+        self.gradGain[...] = (G * self.xHatCache).sum(axes)
+        self.gradShift[...] = G.sum(axes)
+        U = G * self.gain.reshape(shape)
+        return self.backThroughStatistics(U, axes) if self.wasTrainingCache else U / self.sigmaCache
+
+    def asBatch(self, inputData: Array) -> Array:
+        X, C = asInput(self, inputData, dtype=self.gain.dtype), self.featureDim
+        if X.ndim not in (2, 4) or X.shape[1] != C:
+            refuse(self, f"an input of shape (N, {C}) or (N, {C}, H, W)", f"shape {X.shape}")
+        if self.isTraining and X.size < 2 * C:
+            expected = "more than one value per feature in training (call eval() to predict)"
+            refuse(self, expected, f"shape {X.shape}")
+        return X
+
+
+def findFeatureAxes(X: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The axes that statistics run over, and the shape that lines one value a feature up with X."""
+    return ((0,), (-1,)) if X.ndim == 2 else ((0, 2, 3), (-1, 1, 1))
+
+
+class LayerNormLayer(NormLayer):
+    """Normalizes each sample over the last axis of (..., D), the same in training and `eval()`."""
+
+    def forward(self, inputData: Array) -> Array:
+        X = asInput(self, inputData, ("...", self.featureDim), self.gain.dtype)
+        centred = X - X.mean(-1, keepdims=True)
+        xHat = self.normalize(centred, (centred**2).mean(-1, keepdims=True))
+        self.inputCache, self.outputCache = X, self.gain * xHat + self.shift
+        return self.outputCache
+
+    def backward(self, outputGradient: Array) -> Array:
+        G = asGradient(self, outputGradient)
+        sampleAxes = tuple(range(G.ndim - 1))
+        self.gradGain[...] = (G * self.xHatCache).sum(sampleAxes)
+        self.gradShift[...] = G.sum(sampleAxes)
+        return self.backThroughStatistics(G * self.gain, -1)
