@@ -20,20 +20,46 @@ def fitLabel(label: str) -> dict[str, str]:
     return {"description_width": "initial" if len(label) > 14 else "105px"}
 
 
-def slider(label: str, values: Iterable[Any], start: Any = None) -> Any:
-    """A slider over the given values, such as `range(5)` or `[0.01, 0.1, 1]`."""
+def slider(label: str, values: Iterable[Any], start: Any = None, hasButtons: bool = False) -> Any:
+    """A slider over the given values, such as `range(5)` or `[0.01, 0.1, 1]`.
+
+    With `hasButtons`, Previous and Next stand beside it, for values that are read in order.
+    """
     options = [(f"{v:.4g}" if isinstance(v, float) else str(v), v) for v in values]
     distances = [
         0 if start in (None, v) else abs(v - start) if isinstance(v, float) else 1
         for _, v in options
     ]
-    return ipywidgets.SelectionSlider(
+    control = ipywidgets.SelectionSlider(
         options=options,
         index=distances.index(min(distances)),
         description=label,
         style=fitLabel(label),
         layout={"width": "370px"},
     )
+    if hasButtons:
+        control.buttons = [stepButton(control, "Previous", -1), stepButton(control, "Next", +1)]
+    return control
+
+
+def stepButton(control: Any, label: str, offset: int) -> Any:
+    """A button that moves a slider by `offset`, and is greyed out where it cannot."""
+    button = ipywidgets.Button(description=label, layout={"width": "110px"})
+
+    def canMove() -> bool:
+        return bool(0 <= control.index + offset < len(control.options))
+
+    def move(_: object) -> None:
+        if canMove():  # A fast click can arrive before the browser has greyed the button out.
+            control.index += offset
+
+    def refresh(_: object) -> None:
+        button.disabled = not canMove()
+
+    button.on_click(move)
+    control.observe(refresh, "index")
+    refresh(None)
+    return button
 
 
 def choice(label: str, options: Iterable[Any] | dict[str, Any], start: Any = None) -> Any:
@@ -58,11 +84,14 @@ class Explorer:
         self.positions: list[Any] = []
         self.task: asyncio.Task[None] | None = None
         width = f"{WIDTH * SHOWN_DPI:.0f}px"
-        self.image = ipywidgets.Image(tooltip=altText, layout={"width": width, "max_width": "100%"})
+        self.image = ipywidgets.Image(layout={"width": width, "max_width": "100%"})
+        # An image widget has no alt text, and a tooltip breaks it: this is for screen readers.
+        spoken = ipywidgets.Label(altText, layout={"height": "1px", "overflow": "hidden"})
         self.problem = ipywidgets.Label(layout={"display": "none"})
         layout = {"flex_flow": "row wrap", "max_width": width, "grid_gap": "0 8px"}
-        bar = ipywidgets.Box(list(controls.values()), layout=layout)
-        self.box = ipywidgets.VBox([bar, self.problem, self.image])
+        parts = [part for c in controls.values() for part in (c, *getattr(c, "buttons", ()))]
+        bar = ipywidgets.Box(parts, layout=layout)
+        self.box = ipywidgets.VBox([bar, self.problem, self.image, spoken])
         for control in controls.values():
             control.continuous_update = not self.isAnimated
             control.observe(self.onChange, "value")
@@ -78,7 +107,8 @@ class Explorer:
     def render(self) -> bytes:
         """Lay the axes out once and keep them there: that is faster, and nothing jumps."""
         isKnown = len(self.positions) == len(self.figure.axes) > 0
-        self.figure.set_layout_engine("none" if isKnown else "constrained")
+        isPlacedByHand = all(axes.get_subplotspec() is None for axes in self.figure.axes)
+        self.figure.set_layout_engine("none" if isKnown or isPlacedByHand else "constrained")
         for axes, position in zip(self.figure.axes, self.positions, strict=False):
             if isKnown:
                 axes.set_position(position)
