@@ -1,0 +1,388 @@
+# %% [markdown]
+r"""
+# 00 · Start here
+
+This course is about how a neural network learns. You will derive each of its parts with pencil and paper, write it in NumPy, and check it by measurement. At the end you will have a small GPT, a network that writes text, in which you have derived every derivative.
+
+You need Python, one-variable calculus and matrix multiplication, and nothing about neural networks. This page takes about twenty minutes, and starts with a network at work.
+
+**To run a cell, click it and press Shift+Enter.** Run the next two now. The first is folded, so that only its top line shows.
+"""
+
+# %% tags=["folded"]
+# Run this cell first: it imports what the lesson uses.
+import numpy as np
+
+import nnlib
+from nnlib.course import (
+    PARAMETER,
+    VALUE,
+    Matrix,
+    checkAll,
+    checkAnswer,
+    checkWork,
+    choice,
+    drawMatrices,
+    explore,
+    loadMnist,
+    loadPenguins,
+    makeSpirals,
+    newFigure,
+    showFigure,
+    slider,
+    useStyle,
+)
+from nnlib.course.figures.overview import LearningView, drawFlow
+
+useStyle()
+
+# %% [markdown]
+r"""
+## A network learns a spiral
+
+Each point below lies on one arm of a spiral. The network is given a point's two coordinates, and must say which arm. It starts from random numbers, and nothing in it knows about spirals. The shading is its answer for every place in the plane.
+
+You are not meant to follow this code yet. By lesson 06 you will have built a network like it yourself.
+"""
+
+
+# %%
+def makeTrainer(width, armCount):
+    network = nnlib.SequentialModel(
+        [
+            nnlib.LinearLayer(2, width, randomSeed=0),
+            nnlib.TanhLayer(),
+            nnlib.LinearLayer(width, width, randomSeed=1),
+            nnlib.TanhLayer(),
+            nnlib.LinearLayer(width, armCount, randomSeed=2),
+        ]
+    )
+    loss, optimizer = nnlib.CrossEntropyLoss(), nnlib.SGDOptimizer(0.1, momentum=0.9)
+    return nnlib.Trainer(network, loss, optimizer, 100, randomSeed=0, showProgress=False)
+
+
+def watchLearning(figure, width, armCount):
+    points, arms = makeSpirals(300, armCount)
+    trainer, losses = makeTrainer(width, armCount), []
+    view = LearningView(figure, points, arms, epochCount=400)
+    for _ in range(20):
+        losses += trainer.fit(points, arms, epochCount=20).trainLoss
+        view.update(trainer.model.forward, losses)
+        yield  # Show the picture so far.
+
+
+explore(
+    watchLearning,
+    "Two spiral arms of points, each lying in a shaded region of its own colour that the network "
+    "has learned. Beside them, the loss falls to nearly zero.",
+    width=slider("width", [1, 2, 4, 8, 16, 32], start=16),
+    armCount=choice("arms", [2, 3]),
+)
+
+# %% [markdown]
+r"""
+The curve is the **loss**, one number that says how wrong the network's answers are. As it falls, the border between the colours bends until it runs between the arms.
+
+The **width** is how many numbers the network may pass from one of its steps to the next. **Predict, then try:** can a width of 1 follow the spiral? Does 16 cope with a third arm? Each change starts the learning afresh.
+"""
+
+# %% tags=["folded"]
+# Run this cell after you have tried: it trains three of the settings and counts.
+for width, armCount, isEnough in ((1, 2, False), (16, 2, True), (16, 3, True)):
+    points, arms = makeSpirals(300, armCount)
+    trainer = makeTrainer(width, armCount)
+    trainer.fit(points, arms, epochCount=400)
+    accuracy = np.mean(trainer.predict(points).argmax(axis=1) == arms)
+    print(f"width {width:2}, {armCount} arms: {accuracy:.0%} of the points right")
+    assert accuracy > 0.95 if isEnough else accuracy < 0.9
+
+# %% [markdown]
+r"""
+A width of 1 can draw only a straight border, which cannot follow the spiral. A width of 16 manages three arms as well as two.
+
+### What happened in there
+
+The network is a chain of small functions called **layers**. Some hold adjustable numbers, the **parameters**. Learning repeated three steps, 1,200 times:
+
+1. **Forward.** Pass some points through the layers, and compute the loss.
+2. **Backward.** For every parameter, find how fast the loss would change if that parameter did. These rates are the **gradients**.
+3. **Update.** Move every parameter a little in the direction that lowers the loss.
+
+The second step is called **backpropagation**, and it is the subject of this course. The figures keep one colour for each kind of number: **blue for values, vermilion (a red-orange) for gradients, and green for parameters.**
+"""
+
+# %% tags=["folded"]
+# Draw the three kinds of number.
+figure, axes = newFigure(height=1.8)
+drawFlow(axes)
+showFigure(
+    figure,
+    "Three layers and a loss in a row. Blue values go forward, vermilion gradients come back, "
+    "and green parameters sit inside the layers.",
+)
+
+# %% [markdown]
+r"""
+## Check your set-up
+
+The next cell tries what later lessons need: the library's derivatives, and the data that comes with it. No lesson downloads anything or needs a graphics card.
+"""
+
+# %%
+nnlib.assertGradients(makeTrainer(4, 2).model, points[:5])
+images, _ = loadMnist()
+penguins = loadPenguins()
+print(f"Ready: the gradients are right, and there are {len(images):,} handwritten digits", end=" ")
+print(f"and {len(penguins.species)} penguins to learn from.")
+
+# %% [markdown]
+r"""
+If it says "Ready", and the slider above redraws the spiral, you have everything. If not:
+
+| You see | Do this |
+|---|---|
+| `NameError` | A cell further up has not been run. Choose **Run → Run All Cells**. |
+| `ModuleNotFoundError` | This Python does not have the course installed. Follow the README, and start JupyterLab from the environment that you installed it in. |
+| A spiral, but no slider | That is the saved picture. Run its cell. A preview, such as GitHub's, cannot run cells. |
+| `[*]` beside a cell for minutes | Choose **Kernel → Interrupt Kernel**. |
+
+## Working in a notebook
+
+All cells share one running Python, the **kernel**. It remembers what you ran, in the order that you ran it, so go from top to bottom. Change any cell that you are curious about. If you lose track, **Kernel → Restart Kernel and Run All Cells** starts afresh and keeps your edits.
+
+A **folded cell** holds imports, drawing, or the answers to an exercise. It must be run like any other, and Shift+Enter from the cell above brings you to it. Click its line to read the code, and click the blue bar on its left to fold it again.
+
+Many cells have a line that starts with `assert`. It states in code what the text claims, and is silent as long as that is true. If one fails after you change an experiment, you have found where the claim stops holding.
+
+### Saving your work on Binder
+
+On your own computer, Ctrl+S (Cmd+S on a Mac) saves the notebook. **Binder, which runs the course in a browser with nothing installed, keeps nothing.** It ends a session after about ten idle minutes, and saved files go with it.
+
+So choose **File → Download** after each exercise, and before you turn to pencil and paper. To go on another day, start Binder again, and drag your copy into the list of files on the left.
+"""
+
+# %% [markdown]
+r"""
+## The NumPy that you need
+
+### Shape
+
+An **array** is a grid of numbers, and its **shape** gives its length along each **axis**. In a matrix, axis 0 counts the rows and axis 1 the columns. Our data has one example, or **sample**, in each row, and one measurement, or **feature**, in each column. A stack of samples is a **batch**.
+
+Indices count from 0, and a colon means "all of them".
+"""
+
+# %%
+X = np.array([[1.0, 2, 3], [4, 5, 6]])  # Two samples, with three features each.
+
+print("shape    ", X.shape)
+print("X[1, 0]  ", X[1, 0])
+print("X[1, :]  ", X[1, :])
+print("X.T.shape", X.T.shape)  # .T is the transpose: rows become columns.
+
+# %% [markdown]
+r"""
+### Two products
+
+`A * B` multiplies **entry by entry**, and `+`, `-`, `/` and `**` work in the same way. `A @ B` is the **matrix product**: each entry is a row of `A` times a column of `B`, added up. Its inner lengths must agree, and they drop out, so $(2, 3)$ times $(3, 1)$ gives $(2, 1)$.
+"""
+
+# %%
+W = np.array([[1.0], [0], [-2]])
+
+print(f"X * X\n{X * X}\n\nX @ W\n{X @ W}")
+assert (X @ W)[0, 0] == 1 * 1 + 2 * 0 + 3 * -2
+
+# %% [markdown]
+r"""
+### Broadcasting
+
+In arithmetic entry by entry, the shapes need not be equal. An axis of length 1 is repeated until it fits the other array. This is **broadcasting**. Here one row is added to both rows of `X`.
+"""
+
+# %%
+b = np.array([[10.0, 20, 30]])  # Shape (1, 3).
+
+figure, axes = newFigure(height=1.8)
+matrices = [
+    Matrix("X: (2, 3)", X, VALUE),
+    "+",
+    Matrix("b: (1, 3)", b, PARAMETER),
+    "=",
+    Matrix("X + b: (2, 3)", X + b, VALUE),
+]
+drawMatrices(axes, matrices)
+showFigure(figure, "The single row 10, 20, 30 is added to each of the two rows of X.")
+
+# %% [markdown]
+r"""
+NumPy lines shapes up from the right, and takes a missing axis to have length 1. That can surprise you. A flat array of shape `(3,)` acts as a row, so adding it to a column of shape `(3, 1)` repeats both, and gives `(3, 3)` with no error. When a result puzzles you, print its shape first.
+
+### Sums along an axis
+
+`X.sum()` adds up everything. With `axis=`, it adds along that axis only, and **the axis that you name is the one that disappears**. `keepdims=True` leaves it in place with length 1, ready to broadcast. `mean` and `max` work in the same way.
+"""
+
+# %%
+print("axis=0, a total for each column:", X.sum(axis=0), "shape", X.sum(axis=0).shape)
+print("axis=1, a total for each row:   ", X.sum(axis=1), "   shape", X.sum(axis=1).shape)
+print("axis=1 with keepdims=True:       shape", X.sum(axis=1, keepdims=True).shape)
+assert (np.ones(3) + np.ones((3, 1))).shape == (3, 3)  # The surprise described above.
+
+# %% [markdown]
+r"""
+## Notation
+
+The lessons share these symbols, and each is explained where it is first needed. Come back here to look one up.
+
+| Symbol | Means | In code |
+|---|---|---|
+| $X$, $Y$ | a layer's input and its output | `inputData`, what `forward` returns |
+| $L$ | the loss | `loss` |
+| $G = \partial L / \partial Y$ | the upstream gradient: how fast $L$ changes with each entry of $Y$ | `outputGradient` |
+| $W$, $b$; $\theta$ | weights and bias; any parameter | `weights`, `bias` |
+| $\partial L / \partial W$ | the gradient of $W$, which has the shape of $W$ | `gradWeights` |
+| $\eta$ | the learning rate, which sets the size of an update | `learningRate` |
+| $N$, $n$ | the number of samples in a batch, and the index of one | `len(X)` |
+| $D$, $i$; $M$, $j$ | the same for input features; for output features | `inputDim`; `outputDim` |
+| $K$, $k$ | the same for classes, such as the arms of the spiral | |
+| $Z$, $P$ | the classes' scores, called logits, and their probabilities | |
+| $T$ | targets: the outputs that we want | `targets` |
+| $X_{ni}$, $X_{0,1}$; $X_{n,:}$ | one entry; row $n$ | `X[n, i]`, `X[0, 1]`; `X[n, :]` |
+| $XW$; $A \odot B$; $X^\top$ | the matrix product; the product entry by entry; the transpose | `X @ W`; `A * B`; `X.T` |
+| $h$ | the small step with which we measure a derivative | `h` |
+
+Names in this course are written in camelCase, as in `learningRate`, where most Python would have `learning_rate`.
+
+## Your turn
+
+An exercise has a cell for your answer, and a folded cell that checks it. Replace each `None` or `raise NotImplementedError`, **run your cell, and then run the check**. Try as often as you like. Until you do, the check says "Not attempted yet", and the rest of the lesson still runs. Under it are a hint and a solution, which open with a click.
+
+### Exercise 1: three shapes
+
+`A` has shape `(5, 3)`, `B` has shape `(3, 2)`, and `c` has shape `(5, 1)`. Without running anything, give the shape of each result, in the form `(4, 7)`. Get one wrong on purpose too, to see what the check says.
+"""
+
+# %% tags=["exercise"]
+productShape = None  # A @ B
+scaledShape = None  # A * c
+totalShape = None  # A.sum(axis=0, keepdims=True)
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 1.
+def checkShape(answer, expected, mistakes):
+    if answer is not None and (not isinstance(answer, tuple | list) or len(answer) != 2):
+        return checkAnswer(str(answer), "two lengths", [(str(answer), "Give two lengths.")])
+    return checkAnswer(answer, expected, mistakes)
+
+
+checkAll(
+    productShape=checkShape(productShape, (5, 2), [((3, 3), "The inner lengths drop out.")]),
+    scaledShape=checkShape(scaledShape, (5, 3), [((5, 1), "An axis of length 1 is repeated.")]),
+    totalShape=checkShape(totalShape, (1, 3), [((5, 1), "The axis that you name shrinks.")]),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+`@` keeps the two outer lengths. `*` repeats an axis of length 1. A sum with `keepdims=True` shrinks the named axis to length 1.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+In `A @ B` the two 3s meet and drop out. In `A * c` the one column of `c` is repeated three times. The sum adds the five rows into one.
+"""
+
+# %% tags=["solution"]
+productShape = (5, 2)
+scaledShape = (5, 3)
+totalShape = (1, 3)
+
+# %% tags=["wrong"]
+productShape = (5, 2)
+scaledShape = 15
+totalShape = (5, 1)
+
+# %% [markdown]
+r"""
+### Exercise 2: shares of a row
+
+Divide each entry of a matrix by the total of its row, so that each row adds up to 1. The row `[1, 3]` should become `[0.25, 0.75]`. It takes one line, and no loop. Lesson 05 uses this step to turn scores into probabilities.
+"""
+
+
+# %% tags=["exercise"]
+def rowShares(X):
+    raise NotImplementedError  # Replace this line.
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 2.
+def testRowShares():
+    square = np.array([[1.0, 3], [6, 2]])
+    shares = rowShares(square.copy())
+    assert shares is not None, "`rowShares` returned None. Is a `return` missing?"
+    mistakes = [
+        (square / [4, 8], "Your totals are flat, so they act as a row. Keep them as a column."),
+        (square / [7, 5], "Those are shares of each column. Sum along the other axis."),
+        (square / 12, "Those are shares of the whole matrix. Name an axis."),
+    ]
+    feedback = checkAnswer(shares, [[0.25, 0.75], [0.75, 0.25]], mistakes, name="The result")
+    wide, wideShares = np.array([[1.0, 1, 2], [5, 0, 5]]), [[0.25, 0.25, 0.5], [0.5, 0, 0.5]]
+    return feedback and checkAnswer(rowShares(wide), wideShares, name="With 3 columns, the result")
+
+
+checkWork(testRowShares)
+
+# %% [markdown] tags=["hint"]
+r"""
+You need one total for each row. What shape must the totals have, to be repeated across the columns?
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+Summing along axis 1 with `keepdims=True` gives a column of totals, which broadcasts across each row. Without it the totals act as a row. On a square matrix, that gives wrong numbers and no error.
+"""
+
+
+# %% tags=["solution"]
+def rowShares(X):
+    return X / X.sum(axis=1, keepdims=True)
+
+
+# %% tags=["wrong"]
+def rowShares(X):
+    return X / X.sum(axis=1)
+
+
+# %% [markdown]
+r"""
+## The map of the course
+
+Each lesson after this one takes 45 to 75 minutes. Take 01 to 06 in order: they build a whole network. Lessons 07 to 11 make deep networks train well, 12 and 13 turn to images, and 14 to 18 to text. Each lesson imports the earlier layers from `nnlib`, so an unfinished exercise never holds you up.
+
+| | Lesson | The question that it answers |
+|---|---|---|
+| 00 | Start here | How does the course work? |
+| 01 | [Derivatives](01_derivatives.ipynb) | How do derivatives pass through a calculation, and how do we check them? |
+| 02 | [The linear layer](02_linear_layer.ipynb) | How do we get all the derivatives of a matrix product at once? |
+| 03 | [Activations](03_activations.ipynb) | What lets a network bend? |
+| 04 | [Loss and update](04_loss_and_update.ipynb) | How do gradients turn into learning? |
+| 05 | [Softmax and cross-entropy](05_softmax_cross_entropy.ipynb) | How does a network choose between classes? |
+| 06 | [Backpropagation](06_backpropagation.ipynb) | How do layers join into a network that reads handwriting? |
+| 07 | Debugging gradients | How can a wrong gradient pass a check? |
+| 08 | Optimizers | What does better than a plain step downhill? |
+| 09 | Initialization | Which starting weights let a signal cross 30 layers? |
+| 10 | Regularization | What keeps a network from memorizing its examples? |
+| 11 | Normalization | How does the gradient pass through a mean and a variance? |
+| 12 | Convolution | How can one small filter serve a whole image? |
+| 13 | Pooling and a convolutional network | What does a network look at in a picture? |
+| 14 | Embeddings | How does a character become numbers that can be learned? |
+| 15 | Recurrent networks | What happens to a gradient on its way back through time? |
+| 16 | The LSTM | How can a network remember for longer? |
+| 17 | Attention | How does a network learn where to look? |
+| 18 | The transformer | How do these parts make a GPT? |
+| 19 | Automatic differentiation | How does a library such as PyTorch do all this for you? |
+
+Six assignments, which follow lessons 04, 07, 11, 13, 16 and 19, ask you to derive layers that no lesson shows.
+"""
