@@ -41,20 +41,20 @@ def drawGraph(axes: Axes, x: Array, y: Array, loss: float, upstream: Array, rate
     axes.set(xlim=(-0.2, 10.2), ylim=(-1.1, 3.1))
     axes.set_axis_off()
     sides, outputs = np.array([[1, 2.5], [1, 0.6]]), np.array([[5.4, 2.5], [5.4, 0.6]])
-    end = np.array([9, 1.55])
+    end, gradients = np.array([9, 1.55]), upstream @ rates
     drawNode(axes, end, VALUE, f"L = {spell(loss)}", "∂L/∂L = 1")
     for j, name in enumerate(("area y₀", "perimeter y₁")):
         gradient = f"∂L/∂{name[-2:]} = {spell(upstream[j])}"
         drawNode(axes, outputs[j], VALUE, f"{name} = {spell(y[j])}", gradient)
         drawEdge(axes, outputs[j], end, upstream[j])
     for i, name in enumerate(("x₀", "x₁")):
-        gradient = f"∂L/∂{name} = {spell(upstream @ rates[:, i])}"
+        gradient = f"∂L/∂{name} = {spell(gradients[i])}"
         drawNode(axes, sides[i], PARAMETER, f"{name} = {spell(x[i])}", gradient)
         terms = []
         for j, route in enumerate(("area", "perimeter")):
             drawEdge(axes, sides[i], outputs[j], rates[j, i])
             terms.append(f"({spell(upstream[j])}) · {spell(rates[j, i])} through the {route}")
-        total = f"∂L/∂{name}  =  {'  +  '.join(terms)}  =  {spell(upstream @ rates[:, i])}"
+        total = f"∂L/∂{name}  =  {'  +  '.join(terms)}  =  {spell(gradients[i])}"
         axes.text(0.9, -0.4 - 0.42 * i, total, color=GRADIENT)
 
 
