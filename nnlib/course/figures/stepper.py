@@ -134,7 +134,7 @@ def drawLayer(axes: Axes, trace: Trace, position: int, step: Step) -> None:
 
     hasWeights = position in trace.weights
     pairs = [(i, j) for i, j in np.ndindex(len(starts), len(ends)) if hasWeights or i == j]
-    lines = [[(left, starts[i]), (right, ends[j])] for i, j in pairs]
+    lines = [np.array([(left, starts[i]), (right, ends[j])]) for i, j in pairs]
     isShut = [
         position == 1 and (step.isBackward or step.layer >= 1) and trace.values[1][0, i] <= 0
         for i, _ in pairs
@@ -157,7 +157,7 @@ def drawLayer(axes: Axes, trace: Trace, position: int, step: Step) -> None:
         axes.text(
             left + along * (right - left),
             starts[i] + along * (ends[j] - starts[i]),
-            formatNumber(numbers[i, j]),
+            formatNumber(numbers.item(i, j)),
             ha="center",
             va="center",
             size=9,
@@ -205,5 +205,7 @@ def drawColumn(axes: Axes, trace: Trace, column: int, step: Step) -> None:
                 "facecolor": tint(GRADIENT, 1 if isNew else 0.25),
                 "edgecolor": "white",
             },
-            **centred | {"size": 9},
+            ha="center",
+            va="center",
+            size=9,
         )
