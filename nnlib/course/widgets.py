@@ -65,13 +65,19 @@ def stepButton(control: Any, label: str, offset: int) -> Any:
 def choice(label: str, options: Iterable[Any] | dict[str, Any], start: Any = None) -> Any:
     """A menu. With a dict, the keys are shown, `start` is a key, and the value is passed on."""
     named = options if isinstance(options, dict) else {str(each): each for each in options}
-    return ipywidgets.Dropdown(
-        options=list(named.items()),
+    control = ipywidgets.Dropdown(
+        options=list(named),
         index=0 if start is None else list(named).index(str(start)),
         description=label,
         style=fitLabel(label),
         layout={"width": "max-content"},
     )
+    control.meanings = named  # Kept apart, because a menu compares its values and arrays refuse.
+    return control
+
+
+def readControl(control: Any) -> Any:
+    return control.meanings[control.value] if hasattr(control, "meanings") else control.value
 
 
 class Explorer:
@@ -99,7 +105,8 @@ class Explorer:
     def frames(self) -> Iterator[None]:
         """Draw for the controls as they stand, pausing after each picture."""
         self.figure.clear()
-        steps = self.draw(self.figure, **{name: c.value for name, c in self.controls.items()})
+        values = {name: readControl(control) for name, control in self.controls.items()}
+        steps = self.draw(self.figure, **values)
         for _ in steps if self.isAnimated else [None]:
             self.image.value = self.render()
             yield

@@ -175,11 +175,11 @@ Now go back. Every formula is from lessons 02 to 04, and $\odot$ multiplies entr
 | Step | Formula | Numbers | Result |
 |---|---|---|---|
 | 5 | $\partial L / \partial Y = 2 (Y - T)$ | $2 \cdot (5 - 2)$ | $6$ |
-| 6 | $\partial L / \partial V = H^\top \, \partial L / \partial Y$ | $(3, 0, 2)^\top \cdot 6$ | $(18, 0, 12)^\top$ |
-| 7 | $\partial L / \partial H = \partial L / \partial Y \; V^\top$ | $6 \cdot (2, 5, -1)$ | $(12, 30, -6)$ |
-| 8 | $\partial L / \partial A = \partial L / \partial H \odot (A > 0)$ | $(12, 30, -6) \odot (1, 0, 1)$ | $(12, 0, -6)$ |
-| 9 | $\partial L / \partial W = X^\top \, \partial L / \partial A$ | $(1, 2)^\top \, (12, 0, -6)$ | $\begin{pmatrix} 12 & 0 & -6 \\ 24 & 0 & -12 \end{pmatrix}$ |
-| 10 | $\partial L / \partial X = \partial L / \partial A \; W^\top$ | $(24 + 0 + 6,\; 12 + 0 - 18)$ | $(30, -6)$ |
+| 6 | $\partial L / \partial V = H^\top (\partial L / \partial Y)$ | $(3, 0, 2)^\top \cdot 6$ | $(18, 0, 12)^\top$ |
+| 7 | $\partial L / \partial H = (\partial L / \partial Y) \, V^\top$ | $6 \cdot (2, 5, -1)$ | $(12, 30, -6)$ |
+| 8 | $\partial L / \partial A = (\partial L / \partial H) \odot (A > 0)$ | $(12, 30, -6) \odot (1, 0, 1)$ | $(12, 0, -6)$ |
+| 9 | $\partial L / \partial W = X^\top (\partial L / \partial A)$ | $(1, 2)^\top \, (12, 0, -6)$ | $\begin{pmatrix} 12 & 0 & -6 \\ 24 & 0 & -12 \end{pmatrix}$ |
+| 10 | $\partial L / \partial X = (\partial L / \partial A) \, W^\top$ | $(24 + 0 + 6,\; 12 + 0 - 18)$ | $(30, -6)$ |
 
 A bias gets its upstream gradient summed over the samples, and there is only one. So $\partial L / \partial c = 6$ and $\partial L / \partial b = (12, 0, -6)$.
 
@@ -281,7 +281,7 @@ showFigure(
 
 # %% [markdown]
 r"""
-Steps 6, 8 and 9 each used a blue number from the forward pass. That is the price of backpropagation: it saves time by spending memory, since every layer must keep its cache until the gradient comes back.
+Steps 6, 8 and 9 each used a value from the forward pass. That is the price of backpropagation: it saves time by spending memory, since every layer must keep its cache until the gradient comes back.
 
 ## Checking it
 
@@ -304,7 +304,7 @@ assertGradients(makeNetwork([2, 5, 4, 3], TanhLayer), batch)
 
 # %% [markdown]
 r"""
-Later lessons use `nnlib.SequentialModel`, which gives the same numbers. So does the page of `tanh` that we began with: `eval` runs that text as Python, once we supply a value for each name in it.
+Later lessons use `nnlib.SequentialModel`, which gives the same numbers. We can also test our sweep against the page of `tanh` that we began with: `eval` runs that text as Python, once we supply a value for each name in it.
 """
 
 # %%
