@@ -360,7 +360,7 @@ r"""
 
 **A layer has one cache.** The `forward` at position 3 overwrote what the `forward` at position 1 had kept. On the way back, position 3 finds its own values, so all is well down to position 2. Position 1 then takes its slopes from position 3's values, and every gradient to its left is wrong. The checker's table shows that pattern: when a chain fails, look just left of the last layers that pass.
 
-Such a network often still trains, only worse, so the mistake can go unnoticed. The library's class refuses to be built this way.
+Nothing raises an error, so the mistake can go unnoticed. The library's class refuses to be built this way.
 """
 
 # %%
@@ -498,7 +498,7 @@ r"""
 3. Each unit of the first layer is one straight edge, soft with tanh and creased with ReLU. The second layer combines edges into curves, and the last combines those into the spiral. No one told the hidden units what to be: they followed the gradients that came back to them.
 4. At 0.003 the loss falls too slowly to get anywhere. At 30 every step overshoots, and the loss ends above that of guessing.
 
-Now try sigmoid at depth 4. Its slope is at most $\tfrac14$, and equation (2) multiplies by such a slope at every hidden layer, so little gradient reaches the first. Lesson 09 takes this up. The folded cell confirms these outcomes.
+Now try sigmoid at depth 4. Its slope is at most $\tfrac14$, and equation (2) multiplies by such a slope at every hidden layer, so little gradient reaches the first. Lesson 09 takes this up. The folded cell prints the final loss for five of these settings.
 """
 
 
