@@ -1,0 +1,19 @@
+"""Settings shared by `tests/` and the notebooks that nbval runs."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+# Set before NumPy loads, and inherited by workers and kernels: parallel tests fill the cores.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=15)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by marker.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.suffix == ".ipynb":
+            item.add_marker(pytest.mark.slow)
