@@ -1,0 +1,94 @@
+"""Each lesson's source and built notebook. nbval executes the notebooks themselves."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from nnlib.teaching.build import codeCells
+from nnlib.teaching.lessons import composeLesson, findSources, readCells, roleOf
+
+ROOT = Path(__file__).parents[2]
+SOURCES = findSources(ROOT / "notebooks")
+forLessons = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
+
+
+def builtPath(source):
+    return ROOT / "notebooks" / f"{source.stem}.ipynb"
+
+
+def readBuilt(source):
+    return nbformat.read(builtPath(source), as_version=4)
+
+
+def readOutputs(source):
+    return [output for cell in codeCells(readBuilt(source)) for output in cell.outputs]
+
+
+def test_every_notebook_has_a_source():
+    assert SOURCES
+    assert sorted((ROOT / "notebooks").glob("[0-9]*.ipynb")) == list(map(builtPath, SOURCES))
+
+
+@forLessons
+def test_the_notebook_agrees_with_its_source(source):
+    built = readBuilt(source)
+    for cell in codeCells(built):
+        cell.outputs, cell.execution_count = [], None
+    assert built == composeLesson(source), "Run `python -m nnlib.teaching.build`."
+
+
+@forLessons
+def test_the_notebook_is_executed_in_order_and_small(source):
+    counts = [cell.execution_count for cell in codeCells(readBuilt(source))]
+    assert None not in counts and counts == sorted(set(counts))
+    assert builtPath(source).stat().st_size < 500_000
+
+
+@forLessons
+def test_outputs_hold_no_error_warning_widget_state_or_trace_of_the_machine(source):
+    text = builtPath(source).read_text("utf-8")
+    assert "application/vnd.jupyter.widget" not in text
+    for output in readOutputs(source):
+        assert output.output_type != "error" and output.get("name") != "stderr"
+        shown = output.get("text", "") + output.get("data", {}).get("text/plain", "")
+        traces = r"/(?:home|Users|root|tmp|work|usr|opt|var)/|\b[A-Z]:\\|site-packages| at 0x"
+        assert not re.findall(traces, shown)
+
+
+@forLessons
+def test_each_picture_has_alt_text(source):
+    pictures = [output for output in readOutputs(source) if "image/png" in output.get("data", {})]
+    assert pictures
+    for picture in pictures:
+        assert len(picture.metadata.get("image/png", {}).get("alt", "").split()) >= 5
+    assert not any("![](" in cell.source for cell in readBuilt(source).cells)
+
+
+@forLessons
+def test_relative_links_resolve(source):
+    prose = "\n".join(c.source for c in readBuilt(source).cells if c.cell_type == "markdown")
+    prose = re.sub(r"```.*?```|`.*?`|\$\$.*?\$\$|\$.*?\$", "", prose, flags=re.DOTALL)
+    links = re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose)
+    assert links
+    assert [link for link in links if not (ROOT / "notebooks" / link).exists()] == []
+
+
+@forLessons
+def test_two_to_four_exercises_each_with_all_its_parts(source):
+    cells = [cell for cell in readCells(source) if roleOf(cell) not in ("", "folded")]
+    roles = "".join(f"{roleOf(c)}{'Prose' * (c.cell_type == 'markdown')} " for c in cells)
+    exercise = r"exercise check (hintProse )+(solutionProse )*solution (solution\w* )*(wrong )+"
+    assert re.fullmatch(f"({exercise}){{2,4}}", roles), roles
+
+
+# `--dist loadscope` groups tests by all before the last "::", so these ids give each its own group.
+@pytest.mark.slow
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: f"{source.stem}::alone")
+def test_rehearsal(source):
+    command = [sys.executable, "-m", "tests.rehearsal", source.stem]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,33 @@
+import tomllib
+from pathlib import Path
+
+import yaml
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+ROOT = Path(__file__).parents[2]
+
+
+def read(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def test_binder_has_the_same_environment_and_installs_the_course():
+    assert read("binder/environment.yml") == read("environment.yml")
+    assert "pip install --no-deps -e ." in read("binder/postBuild")
+
+
+def test_the_pins_are_exact_and_meet_the_project_requirements():
+    project = tomllib.loads(read("pyproject.toml"))["project"]
+    pins = dict(each.split("=") for each in yaml.safe_load(read("environment.yml"))["dependencies"])
+    pins["matplotlib"] = pins.pop("matplotlib-base")  # The same library, without Qt.
+    wanted = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+    wanted |= {"python": SpecifierSet(project["requires-python"]), "pip": SpecifierSet()}
+    assert set(pins) == set(wanted)
+    for name, version in pins.items():
+        assert version.count(".") == 2 and version in wanted[name], name
+
+
+def test_ci_ends_with_the_test_command_of_the_readme():
+    command = read(".ci/run").splitlines()[-1]
+    assert "pytest" in command and command in read("README.md").splitlines()
