@@ -1,4 +1,4 @@
-"""Automatic differentiation: the rules of the earlier lessons, applied from a record (lesson 19)."""
+"""Automatic differentiation: the earlier lessons' rules, applied from a record (lesson 19)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +52,8 @@ RULES = {
 def undoBroadcast(gradient: Array, shape: tuple[int, ...]) -> Array:
     """What was copied on the way forward is summed on the way back."""
     gradient = np.sum(gradient, axis=tuple(range(np.ndim(gradient) - len(shape))))
-    return np.sum(gradient, axis=tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)
+    stretched = tuple(axis for axis, length in enumerate(shape) if length == 1)
+    return np.asarray(np.sum(gradient, axis=stretched, keepdims=True))
 
 
 def apply(operation: str, *operands: "Tensor | ArrayLike", **options: Any) -> "Tensor":

@@ -167,7 +167,7 @@ def readContents(
 
 def findFixedShapes(model: BaseLayer, contents: Contents) -> dict[str, tuple[int, ...]]:
     """The state that cannot be a cache of some batch, because its layer has not run, or is ours."""
-    fixed = {}
+    fixed: dict[str, tuple[int, ...]] = {}
     for path, layer in walkLayers(model, "model"):
         if getattr(layer, "inputCache", None) is None or type(layer).__module__.startswith(
             "nnlib."

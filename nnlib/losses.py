@@ -42,7 +42,8 @@ class MSELoss(BaseLoss):
 
     def backward(self) -> Array:
         E = recall(self, self.errorCache)
-        return 2 * E / self.getDivisor(E.size)
+        gradient: Array = 2 * E / self.getDivisor(E.size)
+        return gradient
 
 
 class CrossEntropyLoss(BaseLoss):
@@ -62,7 +63,8 @@ class CrossEntropyLoss(BaseLoss):
 
     def backward(self) -> Array:
         P, T = recall(self, self.probabilityCache), self.oneHotCache
-        return (P - T) / self.getDivisor(P.size // P.shape[-1])
+        gradient: Array = (P - T) / self.getDivisor(P.size // P.shape[-1])
+        return gradient
 
 
 def asTargets(loss: BaseLoss, targets: Array, shape: tuple[int, ...], predictions: Array) -> Array:

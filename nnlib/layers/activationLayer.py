@@ -31,7 +31,8 @@ class SigmoidLayer(BaseLayer):
 
     def backward(self, outputGradient: Array) -> Array:
         G, Y = asGradient(self, outputGradient), self.outputCache
-        return G * Y * (1 - Y)
+        gradInput: Array = G * Y * (1 - Y)
+        return gradInput
 
 
 class TanhLayer(BaseLayer):
@@ -44,4 +45,5 @@ class TanhLayer(BaseLayer):
 
     def backward(self, outputGradient: Array) -> Array:
         G, Y = asGradient(self, outputGradient), self.outputCache
-        return G * (1 - Y**2)
+        gradInput: Array = G * (1 - Y**2)
+        return gradInput

@@ -9,7 +9,7 @@ from nnlib.layers.softmaxLayer import softmax
 
 
 class AttentionLayer(BaseLayer):
-    """In each head, P = softmax(Q K^T / sqrt(headDim)) and O = P V, for X of shape (N, T, modelDim).
+    """In each head, P = softmax(Q K^T / sqrt(headDim)) and O = P V. X is (N, T, modelDim).
 
     One linear map makes Q, K and V from X, and another mixes the heads' O. If the layer is
     causal, no position attends to a later one.
@@ -43,7 +43,7 @@ class AttentionLayer(BaseLayer):
             np.copyto(S, -np.inf, where=~np.tri(T, dtype=bool))
         P = self.attentionCache = softmax(S)
         self.mixedCache = (P @ V).swapaxes(1, 2).reshape(N * T, D)
-        Y = self.mixedCache @ self.outputWeights + self.outputBias
+        Y: Array = self.mixedCache @ self.outputWeights + self.outputBias
         self.inputCache, self.outputCache = X, Y.reshape(N, T, D)
         return self.outputCache
 

@@ -1,7 +1,7 @@
 """The contract that every layer keeps (lesson 02)."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -58,7 +58,7 @@ class BaseLayer(ABC):
         return self
 
 
-def walkLayers(root: object, path: str = "") -> list[tuple[str, object]]:
+def walkLayers(root: object, path: str = "") -> list[tuple[str, Any]]:
     """`root` and every layer inside it, each with its path, such as "layers[2].layer"."""
     found = [(path, root)]
     for name, layer in findParts(root, BaseLayer):

@@ -74,7 +74,8 @@ class ResidualLayer(WrapperLayer):
 
     def backward(self, outputGradient: Array) -> Array:
         G = asGradient(self, outputGradient)
-        return G + self.layer.backward(G)
+        gradInput: Array = G + self.layer.backward(G)
+        return gradInput
 
 
 class PositionwiseLayer(WrapperLayer):

@@ -46,7 +46,7 @@ class Conv2DLayer(BaseLayer):
         windows = sliding_window_view(padded, (k, k), axis=(2, 3))[:, :, ::s, ::s]
         N, C, height, width = windows.shape[:4]
         columns = windows.transpose(0, 1, 4, 5, 2, 3).reshape(N, C * k * k, height * width)
-        Y = self.weights.reshape(self.outputChannels, -1) @ columns
+        Y: Array = self.weights.reshape(self.outputChannels, -1) @ columns
         if self.bias is not None:
             Y += self.bias[:, None]
         self.inputCache, self.columnCache = X, columns
@@ -58,7 +58,7 @@ class Conv2DLayer(BaseLayer):
         k, s, p = self.kernelSize, self.stride, self.padding
         (N, C, H, W), (height, width) = self.inputCache.shape, G.shape[2:]
         G = G.reshape(N, self.outputChannels, height * width)
-        self.gradWeights.flat = (G @ self.columnCache.mT).sum(axis=0)
+        self.gradWeights[...] = (G @ self.columnCache.mT).sum(axis=0).reshape(self.weights.shape)
         if self.gradBias is not None:
             self.gradBias[...] = G.sum(axis=(0, 2))
         gradColumns = self.weights.reshape(self.outputChannels, -1).T @ G

@@ -29,7 +29,8 @@ class NormLayer(BaseLayer):
         xHat = self.xHatCache
         meanPath = U.mean(axes, keepdims=True)
         variancePath = xHat * (U * xHat).mean(axes, keepdims=True)
-        return (U - meanPath - variancePath) / self.sigmaCache
+        gradInput: Array = (U - meanPath - variancePath) / self.sigmaCache
+        return gradInput
 
     def getParameters(self) -> list[Array]:
         return [self.gain, self.shift]

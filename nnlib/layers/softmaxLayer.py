@@ -24,4 +24,5 @@ class SoftmaxLayer(BaseLayer):
 
     def backward(self, outputGradient: Array) -> Array:
         G, P = asGradient(self, outputGradient), self.outputCache
-        return P * (G - (G * P).sum(axis=-1, keepdims=True))
+        gradInput: Array = P * (G - (G * P).sum(axis=-1, keepdims=True))
+        return gradInput
