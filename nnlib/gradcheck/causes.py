@@ -5,7 +5,6 @@ To add a cause, write one probe and give it a row here.
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from nnlib.gradcheck import conduct, factors, paths, repairs
 from nnlib.gradcheck.inputs import jitter, resize
 from nnlib.gradcheck.report import Finding
+from nnlib.gradcheck.specimen import INPUT
 from nnlib.gradcheck.trial import Trial
 
 Probe = Callable[[Trial, str], repairs.Verdict | None]
@@ -31,11 +31,12 @@ HABITS: list[tuple[str, Callable[[Trial], conduct.Hits]]] = [
     ("accumulates", conduct.leftovers),
     ("shape", conduct.unequalLists),
 ]
-# Run on each wrong gradient, from the plainest evidence to the most indirect. The first to hold wins.
+# Run on each wrong gradient, from the plainest evidence to the most indirect. The first wins.
 PROBES: list[tuple[str, Probe]] = [
     ("not-implemented", repairs.nothingReturned),
     ("order", repairs.otherOrder),
     ("shape", repairs.wrongShape),
+    ("missing-path", paths.zeroFromLostSteps),
     ("zero", repairs.leftAtZero),
     ("not-finite", repairs.notFinite),
     ("passthrough", repairs.passedThrough),
@@ -53,7 +54,9 @@ PROBES: list[tuple[str, Probe]] = [
     ("passthrough", repairs.passedThroughScaled),
     ("shape", paths.wrongAxis),
     ("missing-path", paths.lostSteps),
-    ("missing-path", paths.lostParameterPath),
+    ("missing-path", paths.unusedMatrix),
+    ("missing-path", paths.lostCarry),
+    ("scale", repairs.scaledBlock),
 ]
 # Run on the constant that a probe leaves over. All that hold are reported.
 FACTORS: list[tuple[str, Callable[[factors.Factor], str | None]]] = [
@@ -61,6 +64,16 @@ FACTORS: list[tuple[str, Callable[[factors.Factor], str | None]]] = [
     ("batch-scale", factors.batchSize),
     ("scale", factors.lostConstant),
 ]
+# Mistakes in a value that the layer's other gradients are computed from.
+SPREADING = {
+    "missing-path",
+    "transpose",
+    "wrong-cache",
+    "upstream",
+    "mutation",
+    "repeated-index",
+    "scale",
+}
 
 
 def diagnoseConduct(trial: Trial) -> list[Finding]:
@@ -78,11 +91,28 @@ def diagnose(first: Trial, second: Trial, tensors: list[str]) -> list[Finding]:
     @cache
     def otherBatch() -> Trial | None:
         resized = resize(first.specimen, first.generator)
-        with suppress(Exception):
-            return resized and Trial(jitter(resized, first.generator), 0)
-        return None
+        try:
+            return Trial(jitter(resized, first.generator), 0, first.effort) if resized else None
+        except Exception:
+            return None
 
+    if (
+        first.claims[INPUT] is None
+        and INPUT in tensors
+        and not any(map(np.any, first.claims.values()))
+    ):
+        tensors = [INPUT]  # An empty `backward` is one mistake, not one for each parameter.
     return [each for name in tensors for each in diagnoseTensor(first, second, otherBatch, name)]
+
+
+def dropConsequences(findings: list[Finding]) -> list[Finding]:
+    """Leave out what another finding in the same layer may well have caused."""
+    doubtful = set()
+    if any(each.cause in SPREADING for each in findings):
+        doubtful.add("unknown")
+    if any(each.cause == "mutation" and each.tensor != INPUT for each in findings):
+        doubtful.add("upstream")  # After a step inside `backward`, the weights depend on G.
+    return [each for each in findings if each.cause not in doubtful]
 
 
 def diagnoseTensor(
@@ -90,14 +120,14 @@ def diagnoseTensor(
 ) -> list[Finding]:
     for cause, probe in PROBES:
         verdict = attempt(probe, first, tensor)
-        again = verdict and attempt(probe, second, tensor)
+        again = attempt(probe, second, tensor) if verdict else None
         if not verdict or not again or not math.isclose(verdict.ratio, again.ratio, rel_tol=1e-4):
             continue
         findings = [Finding(tensor, cause, verdict.message)] if cause else []
         if verdict.ratio == 1:
             return findings
         other = otherBatch()
-        power = findPower(first, verdict, other, other and attempt(probe, other, tensor))
+        power = findPower(first, verdict, other, attempt(probe, other, tensor) if other else None)
         if power is not None:
             factor = factors.Factor(first, first.describe(tensor), verdict.ratio, power)
             named = [(name, explain(factor)) for name, explain in FACTORS]
@@ -141,8 +171,8 @@ def describeMismatch(trial: Trial, tensor: str) -> str:
     index = [int(i) for i in np.unravel_index(measured.entries[worst], np.shape(claim))]
     return (
         f"{trial.describe(tensor)} differs from the measured gradient in {isWrong.sum()} of the "
-        f"{len(isWrong)} entries checked, most at {index}: yours is {claims[worst]:.6g} and the measured "
-        f"one is {measured.values[worst]:.6g}. {findPattern(trial, tensor, isWrong)}"
+        f"{len(isWrong)} entries checked, most at {index}: yours is {claims[worst]:.6g} and the "
+        f"measured one is {measured.values[worst]:.6g}. {findPattern(trial, tensor, isWrong)}"
     )
 
 

@@ -1,10 +1,12 @@
 """The course of a check: choose inputs, measure, find the layer at fault, and diagnose it."""
 
+import copy
 import inspect
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from nnlib.arrays import Array, asNumbers, refuse
 from nnlib.gradcheck import conduct, repairs
-from nnlib.gradcheck.causes import diagnose, diagnoseConduct
+from nnlib.gradcheck.causes import diagnose, diagnoseConduct, dropConsequences
 from nnlib.gradcheck.errors import explainError
 from nnlib.gradcheck.inputs import chooseInputType, jitter, resize, spread
 from nnlib.gradcheck.jacobians import findJacobians
@@ -82,6 +84,7 @@ class Check:
     generator: np.random.Generator
     effort: float
     notes: list[str] = field(default_factory=list)
+    reusedParts: list[str] = field(default_factory=list)
     shown: Trial | None = None  # The trial that the report's rows come from.
 
     def examine(self, subject: Any, inputData: Array, targets: Any) -> list[Finding]:
@@ -92,28 +95,35 @@ class Check:
             inner = self.examineParts(given)
             if inner:
                 self.shown = self.draw(given)
-            return inner or self.examineWhole(given)
+            return inner or self.blameReuse(self.examineWhole(given))
         except Exception as error:
             return inner or [explainError(error, given)]
 
     def examineParts(self, given: Specimen) -> list[Finding]:
         """Check each inner layer alone, on the input that it gets within the whole."""
-        layer, inputs = given.vary().layer, dict[str, Any]()
         parts = dict(findParts(given.layer, BaseLayer))
-        for name, part in findParts(layer, BaseLayer):
-            part.forward = recordInput(part.forward, inputs, name)
-        with suppress(Exception):  # The part that raised is about to raise again on its own.
-            given.start(layer)
-        findings = []
-        for name, X in inputs.items():
+        inputs, findings = recordInputs(given), []
+        for name, (X, *later) in inputs.items():
+            if later:
+                self.reusedParts.append(name)
             if not isNumeric(X) or X.size == 0 or not np.isfinite(X).all():
                 continue
             check = Check(self.randomness, self.generator, self.effort / (3 * len(inputs)))
             with suppress(ValueError):  # A part refused its input, which is the whole's doing.
-                findings += [
-                    place(each, name, parts[name]) for each in check.examine(parts[name], X, None)
-                ]
+                found = check.examine(parts[name], X, None)
+                findings += [place(each, name, parts[name]) for each in found]
+                self.notes += [note for note in check.notes if found and note not in self.notes]
         return findings
+
+    def blameReuse(self, findings: list[Finding]) -> list[Finding]:
+        """Every part is right alone, the whole is wrong, and one part ran twice on one cache."""
+        if not self.reusedParts or {finding.cause for finding in findings} != {"unknown"}:
+            return findings
+        message = (
+            f"`{self.reusedParts[0]}` runs twice in one `forward`, but a layer remembers only its "
+            "latest input. Use a new layer in each place."
+        )
+        return [Finding(findings[0].tensor, "wrong-cache", message)]
 
     def examineWhole(self, given: Specimen) -> list[Finding]:
         output = given.start().output
@@ -135,13 +145,10 @@ class Check:
             self.shown = None
             return [Finding(tensor, "random", message)]
         findings = diagnoseConduct(trial)
-        causes = {finding.cause for finding in findings}
-        if "random" in causes:
+        if any(finding.cause == "random" for finding in findings):
             return findings
         wrong = self.findWrongGradients(given, trial)
-        if "mutation" in causes:  # A changed array explains a gradient that nothing else does.
-            wrong = [finding for finding in wrong if finding.cause != "unknown"]
-        return findings + (wrong or self.examineAsGiven(given))
+        return dropConsequences(findings + (wrong or self.examineAsGiven(given)))
 
     def findWrongGradients(self, given: Specimen, trial: Trial) -> list[Finding]:
         for first in self.chooseTrials(given, trial):
@@ -154,7 +161,10 @@ class Check:
                 self.shown = second if first is self.shown else self.shown
         for name in given.tensors:
             if len(trial.measure(name).entries) == 0 < given.valueOf(name).size:
-                message = f"{trial.describe(name)} cannot be measured: `forward` is not smooth near this input."
+                message = (
+                    f"{trial.describe(name)} cannot be measured: `forward` is not smooth near this "
+                    "input."
+                )
                 return [Finding(name, "unknown", message)]
         return []
 
@@ -208,8 +218,9 @@ class Check:
     def tabulate(self, findings: list[Finding]) -> list[Row]:
         blamed = {f"{each.layer}.{each.tensor}" if each.layer else each.tensor for each in findings}
         trial, rows = self.shown, []
-        for name in trial.specimen.tensors if trial else []:
-            assert trial is not None
+        if trial is None:
+            return []
+        for name in trial.specimen.tensors:
             value, claim, measured = (
                 trial.specimen.valueOf(name),
                 trial.claims[name],
@@ -221,18 +232,30 @@ class Check:
             rows.append(
                 Row(name, passed, np.asarray(claim, float) if isLike(claim, value) else None, truth)
             )
+        if findings and any(not row.passed and row.tensor not in blamed for row in rows):
+            self.notes.append(
+                "Other rows may fail through the same mistake. Mend it and check again."
+            )
         return rows
 
 
-def recordInput(
-    forward: Callable[..., Any], inputs: dict[str, Any], name: str
-) -> Callable[..., Any]:
-    def recording(*arguments: Any, **keywords: Any) -> Any:
+def recordInputs(given: Specimen) -> dict[str, list[Any]]:
+    """What each layer directly inside the specimen is called with, in one `forward`."""
+    layer, inputs = given.vary().layer, dict[str, list[Any]]()
+
+    def record(name: str, forward: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         if len(arguments) == 1 and not keywords:
-            inputs.setdefault(name, np.array(arguments[0]))
+            inputs.setdefault(name, []).append(copy.deepcopy(arguments[0]))
         return forward(*arguments, **keywords)
 
-    return recording
+    for name, part in {
+        id(part): (name, part) for name, part in findParts(layer, BaseLayer)
+    }.values():
+        part.forward = partial(record, name, part.forward)
+    if any(findParts(layer, BaseLayer)):
+        with suppress(Exception):  # A part that raised will raise again when it is checked alone.
+            given.start(layer)
+    return inputs
 
 
 def place(finding: Finding, name: str, part: object) -> Finding:

@@ -3,13 +3,12 @@
 Each takes a trial and yields (tensor, message) for what it finds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from nnlib.arrays import Array
-from nnlib.gradcheck.inputs import tryForward
 from nnlib.gradcheck.specimen import INPUT, Pass, clearGradients, getGradients, isLike, isNumeric
 from nnlib.gradcheck.trial import Trial
 
@@ -40,8 +39,9 @@ def unrepeatableForward(trial: Trial) -> Hits:
         yield (
             INPUT,
             (
-                "Two calls of `forward` on the same input differ, even with the random state restored, "
-                "so no gradient can be measured. Draw from one generator that the layer keeps."
+                "Two calls of `forward` on the same input differ, even with the random state "
+                "restored, so no gradient can be measured. Draw from one generator that the layer "
+                "keeps."
             ),
         )
 
@@ -57,7 +57,8 @@ def randomBackward(trial: Trial) -> Hits:
                 tensor,
                 (
                     f"{trial.describe(tensor)} depends on random numbers drawn in `backward`. The "
-                    "gradient belongs to the draw that `forward` made, so keep that one and reuse it."
+                    "gradient belongs to the draw that `forward` made, so keep that one and reuse "
+                    "it."
                 ),
             )
         if changed:
@@ -66,7 +67,7 @@ def randomBackward(trial: Trial) -> Hits:
 
 def changedArrays(trial: Trial) -> Hits:
     specimen, run = trial.specimen, trial.specimen.start()
-    watched = [
+    watched: list[tuple[str, str, Any, Callable[[], Any]]] = [
         (INPUT, "its input", specimen.inputData, lambda: run.arguments[0]),
         (
             INPUT,
@@ -93,8 +94,8 @@ def changedArrays(trial: Trial) -> Hits:
                 yield (
                     tensor,
                     (
-                        f"`{method}` changed {what} in place. Other code still needs that array as it "
-                        "was, so compute into a new one."
+                        f"`{method}` changed {what} in place. Other code still needs that array as "
+                        "it was, so compute into a new one."
                     ),
                 )
         for tensor in specimen.positions:
@@ -123,8 +124,8 @@ def changedCache(trial: Trial) -> Hits:
         yield (
             tensor,
             (
-                f"a second `backward` gives another value for {trial.describe(tensor)}: the first one "
-                "changed an array that `forward` had kept. Compute into a new array."
+                f"a second `backward` gives another value for {trial.describe(tensor)}: the first "
+                "one changed an array that `forward` had kept. Compute into a new array."
             ),
         )
 
@@ -138,29 +139,31 @@ def accumulation(trial: Trial) -> Hits:
             yield (
                 tensor,
                 (
-                    f"a second `backward` doubles {trial.describe(tensor)}: it is added to what was "
-                    "there before. Each `backward` must replace the old gradient."
+                    f"a second `backward` doubles {trial.describe(tensor)}: it is added to what "
+                    "was there before. Each `backward` must replace the old gradient."
                 ),
             )
 
 
 def afterAnotherBatch(trial: Trial, isCleared: bool) -> list[str]:
-    """The tensors whose gradient changes if the layer has seen another batch before this one."""
+    """The tensors whose gradient for a second batch depends on the layer having seen a first."""
     specimen, X = trial.specimen, trial.specimen.inputData
-    other = specimen.vary(inputData=np.asarray(X // 2 if specimen.takesIndices else X * 0.9))
+    later = specimen.vary(
+        inputData=np.full_like(X, X.flat[0]) if specimen.takesIndices else np.asarray(X * 0.9)
+    )
     try:
-        earlier = other.start()
+        earlier, fresh = specimen.start(), later.start()
+        expected = fresh.backward(trial.upstream)
         earlier.backward(trial.upstream)
         if isCleared:
             clearGradients(earlier.layer)
-        run = specimen.start(earlier.layer)
-        return (
-            findChanged(trial, run.backward(trial.upstream))
-            if isSame(run.output, trial.output)
-            else []
-        )
-    except Exception:
+        used = later.start(earlier.layer)
+        claims = used.backward(trial.upstream)
+    except Exception:  # The layer does not take the second batch.
         return []
+    if not isSame(used.output, fresh.output):  # It is meant to remember, as a running mean does.
+        return []
+    return [name for name in specimen.tensors if not isSame(expected[name], claims[name])]
 
 
 def leftovers(trial: Trial) -> Hits:
@@ -178,11 +181,13 @@ def leftovers(trial: Trial) -> Hits:
 
 def staleCache(trial: Trial) -> Hits:
     for tensor in afterAnotherBatch(trial, isCleared=True):
+        if tensor in dict(accumulation(trial)):
+            continue
         yield (
             tensor,
             (
-                f"{trial.describe(tensor)} is worked out from an earlier batch. Each `forward` must "
-                "replace everything that `backward` reads."
+                f"{trial.describe(tensor)} is worked out from an earlier batch. Each `forward` "
+                "must replace everything that `backward` reads."
             ),
         )
 
@@ -193,14 +198,15 @@ def unequalLists(trial: Trial) -> Hits:
         yield (
             INPUT,
             (
-                f"`getGradients` lists {len(getGradients(trial.run.layer))} arrays and `getParameters` "
-                f"lists {count}. They must pair up, one gradient for each parameter."
+                f"`getGradients` lists {len(getGradients(trial.run.layer))} arrays and "
+                f"`getParameters` lists {count}. They must pair up, one gradient for each "
+                "parameter."
             ),
         )
 
 
 def sharedTies(trial: Trial) -> Hits:
-    """Raise all entries of one value together: a tie stays a tie, and the slope is well defined."""
+    """Raise all entries of one value together: a tie stays a tie, and has one slope."""
     X, claim = trial.specimen.inputData, trial.claims[INPUT]
     if trial.specimen.takesIndices or not isLike(claim, X) or trial.isCoarse:
         return
@@ -226,20 +232,16 @@ def sharedTies(trial: Trial) -> Hits:
         entries = np.flatnonzero(value == X)
         left, right = findSlopes(entries)
         claims = np.ravel(claim)[entries]
-        if (
-            not isNear(left, right)
-            or isNear(claims.sum(), right)
-            or tryForward(trial.specimen) is None
-        ):
+        if not isNear(left, right) or isNear(claims.sum(), right):
             continue
         suspects = entries[np.argsort(-np.abs(claims))[:24]]
         if any(not isNear(*findSlopes(entry[None])) for entry in suspects):
             yield (
                 INPUT,
                 (
-                    f"where inputs tie at {value:g}, their gradients add up to {claims.sum():.4g} and "
-                    f"should add up to {right:.4g}. Tied entries have one gradient between them: give "
-                    "it to one of them, or share it out."
+                    f"where inputs tie at {value:g}, their gradients add up to {claims.sum():.4g} "
+                    f"and should add up to {right:.4g}. Tied entries have one gradient between "
+                    "them: give it to one of them, or share it out."
                 ),
             )
             return

@@ -8,7 +8,7 @@ from types import FrameType
 import numpy as np
 
 from nnlib.gradcheck.report import Finding
-from nnlib.gradcheck.specimen import INPUT, NoResult, Specimen
+from nnlib.gradcheck.specimen import INPUT, NoResult, SeveralResults, Specimen
 
 SHAPE_WORDS = re.compile(
     r"shape|broadcast|mismatch|dimension|\baxis|\baxes|aligned|too many indices"
@@ -56,6 +56,12 @@ def explainError(error: Exception, specimen: Specimen | None) -> Finding:
     place = findLearnerFrame(error)
     if isinstance(error, NoResult):
         return Finding(INPUT, "not-implemented", "`forward` returned None. Is a `return` missing?")
+    if isinstance(error, SeveralResults):
+        message = (
+            "`forward` returned several things. Return the output alone, and keep the rest in "
+            "`self`."
+        )
+        return Finding(INPUT, "shape", message)
     if isinstance(error, NotImplementedError):
         method = place[0].f_code.co_name if place else "backward"
         return Finding(INPUT, "not-implemented", f"`{method}` is not written yet.")

@@ -77,6 +77,7 @@ def lostConstant(factor: Factor) -> str | None:
         return None
     also = "also " if factor.power else ""
     return (
-        f"{factor.name} is {also}{describeSize(factor.constant)} in every entry (yours / measured = "
-        f"{factor.constant:.5g}). Look for a constant of the forward formula that was lost or used twice."
+        f"{factor.name} is {also}{describeSize(factor.constant)} in every entry (yours / measured "
+        f"= {factor.constant:.5g}). Look for a constant of the forward formula that was lost or "
+        "used twice."
     )

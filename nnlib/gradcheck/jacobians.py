@@ -53,8 +53,8 @@ def findJacobians(trial: Trial, tensor: str) -> Jacobians | None:
     entries = np.arange(value.size) if value.size <= LARGEST else trial.measure(tensor).entries
     columns = [
         (
-            trial.evaluate(tensor, entry[None], np.array(trial.step))
-            - trial.evaluate(tensor, entry[None], np.array(-trial.step))
+            trial.evaluate(tensor, np.array([entry]), np.array(trial.step))
+            - trial.evaluate(tensor, np.array([entry]), np.array(-trial.step))
         ).ravel()
         / (2 * trial.step)
         for entry in entries

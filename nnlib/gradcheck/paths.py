@@ -6,7 +6,7 @@ import numpy as np
 
 from nnlib.arrays import Array
 from nnlib.gradcheck.jacobians import Jacobians, findJacobians
-from nnlib.gradcheck.repairs import Verdict, backwardWith, firstRepair
+from nnlib.gradcheck.repairs import Verdict, backwardWith, findHeld, firstRepair
 from nnlib.gradcheck.specimen import INPUT, isLike
 from nnlib.gradcheck.trial import Trial
 
@@ -130,8 +130,8 @@ def lostStatistic(trial: Trial, tensor: str) -> Verdict | None:
     if len(found) != 1:
         return None
     return Verdict(
-        f"the input gradient treats {found.pop()} as a constant, but `forward` computed it from the "
-        f"input. {ADD_UP}"
+        f"the input gradient treats {found.pop()} as a constant, but `forward` computed it from "
+        f"the input. {ADD_UP}"
     )
 
 
@@ -163,46 +163,44 @@ def repeatedIndex(trial: Trial, tensor: str) -> Verdict | None:
             and kept[:, isShared].any()
         ):
             return Verdict(
-                f"{trial.describe(tensor)} is wrong where `forward` read an entry more than once: one "
-                "use has overwritten the others. Repeated indices and overlapping windows must add up."
+                f"{trial.describe(tensor)} is wrong where `forward` read an entry more than once: "
+                "one use has overwritten the others. Repeated indices and overlapping windows must "
+                "add up."
             )
     return None
 
 
-def lostParameterPath(trial: Trial, tensor: str) -> Verdict | None:
-    """Setting one parameter to zero removes some paths, and may lay bare the one that is lost."""
-    for name in trial.specimen.positions:
-        if name == tensor or len(trial.specimen.positions) > 12:
-            continue
-        specimen = trial.specimen.vary()
-        specimen.valueOf(name)[...] = 0
-        without = Trial(specimen, 0, trial.effort / 10)
-        if not without.isSizable(tensor):
-            continue
-        if without.fits(without.claims[tensor], tensor):
-            changed = {name: 2 * trial.specimen.valueOf(name) + 1}
-            isRead = not np.array_equal(
-                backwardWith(trial, tensor, changed.get), trial.claims[tensor]
+def withoutMatrix(trial: Trial, tensor: str) -> Iterator[tuple[str, Trial]]:
+    """Each weight matrix in turn set to zero. That removes paths, and may lay the lost one bare."""
+    for name in list(trial.specimen.positions)[:12]:
+        if name != tensor and trial.specimen.valueOf(name).squeeze().ndim == 2:
+            specimen = trial.specimen.vary()
+            specimen.valueOf(name)[...] = 0
+            yield name, Trial(specimen, 0, trial.effort / 10)
+
+
+def unusedMatrix(trial: Trial, tensor: str) -> Verdict | None:
+    for name, without in withoutMatrix(trial, tensor):
+        changed = backwardWith(trial, tensor, {name: 2 * trial.specimen.valueOf(name) + 1})
+        isUnused = np.array_equal(changed, trial.claims[tensor])
+        if isUnused and without.isSizable(tensor) and without.fits(without.claims[tensor], tensor):
+            return Verdict(
+                f"{trial.describe(tensor)} leaves out the path through `{name}`: it never uses "
+                f"that parameter, and is right only when it is zero. {ADD_UP}"
             )
-            if (
-                not isRead
-                and trial.specimen.valueOf(name).ndim == 2
-                and min(changed[name].shape) > 1
-            ):
-                return Verdict(
-                    f"{trial.describe(tensor)} leaves out the path through `{name}`: it never uses "
-                    f"that parameter, and is right only when it is zero. {ADD_UP}"
-                )
-        elif (
-            isSequence(trial)
-            and specimen.valueOf(name).ndim == 2
-            and isRightAtFirstStep(trial, tensor)
-        ):
-            if lostBlocks(without, INPUT):
-                return Verdict(
-                    f"{trial.describe(tensor)} lacks a path from one step to the next, one that does "
-                    f"not go through `{name}`. {ADD_UP}"
-                )
+    return None
+
+
+def lostCarry(trial: Trial, tensor: str) -> Verdict | None:
+    """Of two paths through time, such as an LSTM's, the one that needs no matrix is lost."""
+    if tensor != INPUT or not isSequence(trial) or not isRightAtFirstStep(trial, tensor):
+        return None
+    for name, without in withoutMatrix(trial, tensor):
+        if lostBlocks(without, INPUT):
+            return Verdict(
+                "the input gradient lacks a path from one step to the next, one that does not go "
+                f"through `{name}`. {ADD_UP}"
+            )
     return None
 
 
@@ -220,26 +218,31 @@ def isRightAtFirstStep(trial: Trial, tensor: str) -> bool:
 
 def lostSteps(trial: Trial, tensor: str) -> Verdict | None:
     """A parameter that all steps share, whose gradient is right for the first step alone."""
-    if tensor == INPUT or not isSequence(trial) or not isRightAtFirstStep(trial, tensor):
+    if INPUT in trial.failures or not isSequence(trial) or not isRightAtFirstStep(trial, tensor):
         return None
-    if INPUT in trial.failures:
-        if not lostBlocks(trial, INPUT):
-            return None
-        return Verdict(
-            f"{trial.describe(tensor)} lacks what later steps pass back to earlier ones."
+    claim, X = trial.claims[tensor], trial.specimen.inputData
+    if np.any(claim):
+        # If only step 0 counts, a change to any later step of the cached input goes unnoticed.
+        moved = X + (np.arange(X.shape[1]) > 0)[:, None]
+        changes = {name: moved for name, held in findHeld(trial).items() if np.array_equal(held, X)}
+        oneStep = Trial(trial.specimen.vary(inputData=X[:, :1].copy()), 0, trial.effort / 10)
+        isShown = np.array_equal(backwardWith(trial, tensor, changes), claim) and oneStep.isSizable(
+            tensor
         )
-    # If only step 0 counts, a change to any later step of the cached input goes unnoticed.
-    X = trial.specimen.inputData
-    moved = X + (np.arange(X.shape[1]) > 0)[:, None]
-    swap = lambda _, array: moved if np.array_equal(array, X) else array  # noqa: E731
-    isSameClaim = np.array_equal(backwardWith(trial, tensor, swap), trial.claims[tensor])
-    oneStep = Trial(trial.specimen.vary(inputData=X[:, :1].copy()), 0, trial.effort / 10)
-    if not isSameClaim or not oneStep.isSizable(tensor):
+    else:  # The first state is zero, so the hidden weights get nothing from step 0.
+        isShown = any(
+            np.any(trial.claims[name]) and lostSteps(trial, name) for name in trial.failures
+        )
+    if not isShown:
         return None
     return Verdict(
         f"{trial.describe(tensor)} is right for the first step and does not add the later ones. "
         "A parameter that every step uses gets the sum of their gradients."
     )
+
+
+def zeroFromLostSteps(trial: Trial, tensor: str) -> Verdict | None:
+    return None if np.any(trial.claims[tensor]) else lostSteps(trial, tensor)
 
 
 def wrongAxis(trial: Trial, tensor: str) -> Verdict | None:
@@ -256,6 +259,6 @@ def wrongAxis(trial: Trial, tensor: str) -> Verdict | None:
     if not mixed or not extra or J.isClaimed[isLinked].mean() < 0.95:
         return None
     return Verdict(
-        f"the input gradient mixes entries along axis {extra[0]}, but `forward` mixes them only along "
-        f"axis {' and '.join(map(str, mixed))}. Check the axis of each sum or mean."
+        f"the input gradient mixes entries along axis {extra[0]}, but `forward` mixes them only "
+        f"along axis {' and '.join(map(str, mixed))}. Check the axis of each sum or mean."
     )

@@ -4,7 +4,7 @@ Each takes a trial and a tensor's name, and returns a `Verdict` or None.
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,12 +38,16 @@ def firstRepair(trial: Trial, tensor: str, repairs: Iterable[tuple[Any, str]]) -
     return best
 
 
-def backwardWith(trial: Trial, tensor: str, change: Callable[[str, Array], Array]) -> Any:
-    """The claim when the layer's arrays are changed between `forward` and `backward`."""
+def backwardWith(
+    trial: Trial, tensor: str, changes: dict[str, Array], upstream: Array | None = None
+) -> Any:
+    """The claim when some of the layer's arrays are replaced between `forward` and `backward`."""
     run = trial.specimen.start()
-    replaceParts(run.layer, np.ndarray, change)
+    replaceParts(
+        run.layer, np.ndarray, lambda name, old: changes[name].copy() if name in changes else old
+    )
     try:
-        return run.backward(trial.upstream)[tensor]
+        return run.backward(trial.upstream if upstream is None else upstream)[tensor]
     except Exception:
         return None
 
@@ -57,8 +61,9 @@ def findHeld(trial: Trial) -> dict[str, Array]:
 
 
 def nothingReturned(trial: Trial, tensor: str) -> Verdict | None:
-    if tensor == INPUT and trial.claims[tensor] is None:
-        return Verdict("`backward` returned None. It must return the gradient of its input.")
+    claim = trial.claims[tensor]
+    if tensor == INPUT and any(claim is nothing for nothing in (None, NotImplemented, ...)):
+        return Verdict(f"`backward` returned {claim}. It must return the gradient of its input.")
     if tensor != INPUT and not getGradients(trial.run.layer):
         return Verdict(f"`getGradients` lists nothing, though `{tensor}` is a parameter.")
     return None
@@ -143,6 +148,8 @@ def passedThrough(trial: Trial, tensor: str) -> Verdict | None:
         return None
     if np.shape(claim) != trial.upstream.shape or not np.array_equal(claim, trial.upstream):
         return None
+    if (cause := otherCache(trial, tensor)) and cause.ratio == 1:  # A mask that came out all ones.
+        return None
     return Verdict(
         "`backward` returns the upstream gradient unchanged. The chain rule multiplies it by this "
         "layer's own slope, and that is missing."
@@ -186,13 +193,32 @@ def notLinear(trial: Trial, tensor: str) -> Verdict | None:
             "rule multiplies this layer's own slope by the upstream gradient."
         )
     return Verdict(
-        f"{trial.describe(tensor)} is not proportional to the upstream gradient. That gradient only "
-        "ever multiplies the slope; the slope itself comes from what `forward` saw."
+        f"{trial.describe(tensor)} is not proportional to the upstream gradient. That gradient "
+        "only ever multiplies the slope; the slope itself comes from what `forward` saw."
     )
 
 
 def constantRatio(trial: Trial, tensor: str) -> Verdict | None:
     return firstRepair(trial, tensor, [(trial.claims[tensor], "")])
+
+
+def scaledBlock(trial: Trial, tensor: str) -> Verdict | None:
+    """Weights that hold several matrices side by side, such as Q, K and V, of which some are off."""
+    claim, measured = trial.claims[tensor], trial.measure(tensor)
+    if tensor == INPUT or INPUT not in trial.failures or claim.ndim != 2:
+        return None
+    isWrong, width = trial.findMismatches(claim, tensor), claim.shape[1]
+    columns = measured.entries[isWrong] % width
+    first, last = int(columns.min()), int(columns.max())
+    ratio = float(np.median(np.ravel(claim)[measured.entries[isWrong]] / measured.values[isWrong]))
+    repaired = claim.copy()
+    repaired[:, first : last + 1] /= ratio
+    if ratio < 0 or not 2 <= last - first + 1 < width or not trial.fits(repaired, tensor):
+        return None
+    return Verdict(
+        f"columns {first} to {last} of {trial.describe(tensor)} are {ratio:.5g} times the measured "
+        "ones, and the rest is right. Look for a lost constant on the path through those columns."
+    )
 
 
 def findSwaps(shape: tuple[int, ...]) -> list[tuple[int, int]]:
@@ -203,43 +229,32 @@ def findSwaps(shape: tuple[int, ...]) -> list[tuple[int, int]]:
 def transposed(trial: Trial, tensor: str) -> Verdict | None:
     claim, name = trial.claims[tensor], trial.describe(tensor)
     advice = "Equal lengths hide this from NumPy: work out the shapes with different ones."
+    turns = [
+        {held: array.swapaxes(*swap)}
+        for held, array in findHeld(trial).items()
+        for swap in findSwaps(array.shape)
+    ]
 
     def repairs() -> Iterator[tuple[Any, str]]:
-        for swap in findSwaps(np.shape(claim)):
+        for swap in findSwaps(claim.shape):
             yield claim.swapaxes(*swap), f"{name} is the transpose of the right one. {advice}"
-        for held, array in findHeld(trial).items():
-            for swap in findSwaps(array.shape):
-                turned = {held: array.swapaxes(*swap).copy()}
-                message = f"{name} comes out right if `{held}` is transposed. {advice}"
-                yield backwardWith(trial, tensor, turned.get), message
-        for swap in findSwaps(trial.upstream.shape):
-            turnedClaim = trial.specimen.start().backward(trial.upstream.swapaxes(*swap))[tensor]
-            yield turnedClaim, f"{name} uses the upstream gradient transposed. {advice}"
-        if len(findSwaps(trial.upstream.shape)) == 1 == len(findSwaps(np.shape(claim))):
-            yield (
-                turnedClaim.swapaxes(*findSwaps(claim.shape)[0]),
-                (f"{name} multiplies its two matrices in the wrong order. {advice}"),
+        for turn in turns:
+            message = f"{name} comes out right if `{next(iter(turn))}` is transposed. {advice}"
+            yield backwardWith(trial, tensor, turn), message
+        # In a vector, such as a bias, a transposed upstream gradient is a sum over the wrong axis.
+        for swap in findSwaps(trial.upstream.shape) if claim.squeeze().ndim > 1 else []:
+            upstream = trial.upstream.swapaxes(*swap)
+            for turn in [{}, *turns]:  # (A B)^T = B^T A^T, so these undo a swap of the operands.
+                turned = backwardWith(trial, tensor, turn, upstream)
+                message = f"{name} has its factors transposed or in the wrong order. {advice}"
+                yield turned, message
+                for back in findSwaps(np.shape(turned)):
+                    yield turned.swapaxes(*back), message
+        if claim.ndim == 2:
+            message = (
+                f"{name} has the right numbers in the wrong places: a reshape is no transpose."
             )
-            for held, array in findHeld(trial).items():
-                for swap in findSwaps(array.shape):
-                    turned = {held: array.swapaxes(*swap).copy()}
-                    run = trial.specimen.start()
-                    replaceParts(run.layer, np.ndarray, turned.get)
-                    both = run.backward(
-                        trial.upstream.swapaxes(*findSwaps(trial.upstream.shape)[0])
-                    )
-                    yield (
-                        both[tensor].swapaxes(*findSwaps(claim.shape)[0]),
-                        (f"{name} multiplies its two matrices in the wrong order. {advice}"),
-                    )
-        if np.ndim(claim) == 2:
-            yield (
-                claim.reshape(claim.shape[::-1]).T,
-                (
-                    f"{name} has the right numbers in the wrong places: it was reshaped where it needed "
-                    "a transpose."
-                ),
-            )
+            yield claim.reshape(claim.shape[::-1]).T, message
 
     return firstRepair(trial, tensor, repairs())
 
@@ -257,12 +272,15 @@ def otherCache(trial: Trial, tensor: str) -> Verdict | None:
                     f"{trial.describe(tensor)} comes out right if {source} takes the place of "
                     f"`{name}`. Check which of the two your formula is written in."
                 )
-                yield backwardWith(trial, tensor, {name: array.copy()}.get), message
+                yield backwardWith(trial, tensor, {name: array}), message
         for one, other in itertools.combinations(caches, 2):
             if caches[one].shape == caches[other].shape:
-                swapped = {one: caches[other].copy(), other: caches[one].copy()}
-                message = f"{trial.describe(tensor)} comes out right if `{one}` and `{other}` change places."
-                yield backwardWith(trial, tensor, swapped.get), message
+                swapped = {one: caches[other], other: caches[one]}
+                message = (
+                    f"{trial.describe(tensor)} comes out right if `{one}` and `{other}` change "
+                    "places."
+                )
+                yield backwardWith(trial, tensor, swapped), message
 
     return firstRepair(trial, tensor, repairs())
 
@@ -291,7 +309,8 @@ def summedTooFar(trial: Trial, tensor: str) -> Verdict | None:
     for axis in (None, *range(truth.ndim)):
         if trial.agree(claim, truth.sum(axis=axis, keepdims=True), measured.slack.sum()).all():
             return Verdict(
-                f"{trial.describe(tensor)} is summed over one axis too many, so entries that should "
-                "differ all hold their total. Sum only over the axes along which a value is reused."
+                f"{trial.describe(tensor)} is summed over one axis too many, so entries that "
+                "should differ all hold their total. Sum only over the axes along which a value is "
+                "reused."
             )
     return None

@@ -35,7 +35,9 @@ class Row:
         if self.claimed is not None:
             largest = np.abs(self.claimed - self.measured)[~np.isnan(self.measured)].max(initial=0)
             # Digits below this are rounding, and differ from machine to machine.
-            difference = "differs by < 1e-6" if largest < 1e-6 else f"differs by {largest:.2g}"
+            difference = f"differs by {largest:.2g}"
+            if largest < 1e-6:
+                difference = "differs by < 1e-6" if self.passed else "see below"
         return [
             "pass" if self.passed else "FAIL",
             self.tensor,

@@ -21,6 +21,10 @@ class NoResult(NotImplementedError):
     """`forward` returned None."""
 
 
+class SeveralResults(TypeError):
+    """`forward` returned a tuple or a dict."""
+
+
 @dataclass
 class Specimen:
     layer: Any  # Never run: each pass works on a copy.
@@ -71,6 +75,8 @@ class Specimen:
         returned = layer.forward(*arguments)
         if returned is None:
             raise NoResult
+        if isinstance(returned, tuple | dict):
+            raise SeveralResults
         return Pass(self, layer, arguments, returned, np.array(returned, dtype=float))
 
 
@@ -105,7 +111,8 @@ class Pass:
         rowCounts = {
             id(parameter): len(self.arguments[0] if layer is self.layer else layer.inputCache)
             for _, layer in walkLayers(self.layer)
-            if getattr(layer, "averagesOverBatch", False) and hasattr(layer, "inputCache")
+            if getattr(layer, "averagesOverBatch", False)
+            and (layer is self.layer or layer.inputCache is not None)
             for parameter in getGradients(layer)
         }
         gradients = [

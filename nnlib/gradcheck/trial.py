@@ -89,7 +89,7 @@ class Trial:
         return bool((np.abs(measured.values) > 300 * measured.slack).any())
 
     def measure(self, tensor: str) -> Measurement:
-        """Every entry of a small tensor; of a large one, a sample and what random directions find."""
+        """Every entry of a small tensor; of a large one, a sample and random directions."""
         if tensor not in self.measurements:
             value, claim = self.specimen.valueOf(tensor), self.claims[tensor]
             claim = np.ravel(claim) if isLike(claim, value) else np.zeros(value.size)
@@ -100,7 +100,8 @@ class Trial:
                 drawn = self.generator.choice(value.size, half, replace=False)
                 entries = np.unique([*largest, *drawn, *self.searchDirections(tensor, claim)])
             found = [
-                self.settle(tensor, entry[None], np.ones(1), claim[entry]) for entry in entries
+                self.settle(tensor, np.array([entry]), np.ones(1), claim[entry])
+                for entry in entries
             ]
             values, slack = np.array(found).reshape(-1, 2).T
             isKnown = np.isfinite(values)
@@ -152,9 +153,10 @@ class Trial:
             if self.agree(slope, expected, slack):
                 return slope, slack
             for earlier, earlierSlack in found:
-                if self.agree(slope, earlier, slack + earlierSlack):
-                    if abs(slope - earlier) < 0.1 * abs(earlier - expected) or np.isnan(expected):
-                        return earlier, earlierSlack + abs(slope - earlier)
+                gap = abs(slope - earlier)
+                isClear = gap < 0.1 * abs(earlier - expected) or np.isnan(expected)
+                if isClear and self.agree(slope, earlier, slack + earlierSlack):
+                    return earlier, earlierSlack + gap
             found.append((slope, slack))
         return np.nan, np.nan
 
@@ -184,7 +186,7 @@ class Trial:
     @cached_property
     def entryLimit(self) -> int:
         layers = [layer for _, layer in walkLayers(self.run.layer)]
-        activations = sum(np.size(getattr(layer, "outputCache", None)) for layer in layers)  # type: ignore[arg-type]
+        activations = sum(np.size(getattr(layer, "outputCache", 0)) for layer in layers)
         weights = sum(self.specimen.valueOf(name).size for name in self.specimen.positions)
         X = self.specimen.inputData
         rows = X.size if self.specimen.takesIndices else X.size // max(X.shape[-1:], default=1)

@@ -1,0 +1,126 @@
+"""The checker names each mistake in the clinic, and raises no false alarm."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nnlib as nn
+from nnlib import checkGradients
+from tests.gradcheck import sound, students
+from tests.gradcheck.clinic import CASES, WARDS
+from tests.gradcheck.students import normal
+
+
+@pytest.mark.parametrize(
+    ("ward", "mistakes", "causes"), CASES, ids=[f"{w.name}-{m}" for w, m, _ in CASES]
+)
+def test_a_broken_layer_gets_exactly_its_causes(ward, mistakes, causes):
+    report = checkGradients(ward.make(*mistakes.split()), ward.inputData, ward.targets)
+    assert {finding.cause for finding in report.findings} == causes, report
+
+
+@pytest.mark.parametrize("ward", WARDS, ids=lambda ward: ward.name)
+def test_the_same_layer_passes_without_its_mistakes(ward):
+    assert checkGradients(ward.make(), ward.inputData, ward.targets).findings == []
+
+
+def test_each_documented_cause_is_shown_by_two_unrelated_layers():
+    layers = defaultdict(set)
+    for ward, _, causes in CASES:
+        for cause in causes:
+            layers[cause].add(type(ward.make()))
+    page = (Path(__file__).parents[2] / "docs/checker.md").read_text(encoding="utf-8")
+    documented = set(
+        re.findall(r"^\| `([a-z-]+)` \|", page.partition("## Causes")[2], re.MULTILINE)
+    )
+    assert (
+        documented == {cause for cause, kinds in layers.items() if len(kinds) >= 2} == set(layers)
+    )
+
+
+@pytest.mark.parametrize("name", sound.makeCases(0))
+def test_no_false_alarm(name):
+    for seed in range(3):
+        assert checkGradients(*sound.makeCases(seed)[name](), randomSeed=seed).findings == []
+
+
+@pytest.mark.parametrize("name", [name for name in sound.makeCases(0) if name != "embedding"])
+def test_an_error_of_a_tenth_of_a_percent_is_caught(name):
+    subject, *arguments = sound.makeCases(1)[name]()
+    kind = type(subject)
+    subject.__class__ = type(
+        "Off", (kind,), {"backward": lambda *given: 1.001 * kind.backward(*given)}
+    )
+    findings = checkGradients(subject, *arguments).findings
+    assert [(finding.tensor, finding.cause) for finding in findings] == [("input", "scale")]
+
+
+@pytest.mark.parametrize("isTied", [False, True])
+def test_a_whole_gpt_passes(isTied):
+    report = checkGradients(sound.makeGpt(0, isTied), [[1, 6, 1], [0, 2, 2]])
+    assert report.passed
+    assert len(report.rows) == (17 if isTied else 18)
+
+
+def test_only_the_layer_at_fault_is_named():
+    inner = nn.SequentialModel([nn.TanhLayer(), students.Dense("meanBias", w=(4, 4), b=(1, 4))])
+    model = sound.makeMlp(0, nn.ResidualLayer(inner), students.Sigmoid("input"))
+    findings = checkGradients(model, normal(5, 3)).findings
+    assert [(each.layer, each.tensor, each.cause) for each in findings] == [
+        ("layers[1].layer.layers[1]", "b", "batch-scale"),
+        ("layers[2]", "input", "wrong-cache"),
+    ]
+    assert findings[0].message.startswith("In `layers[1].layer.layers[1]` (Dense), `db` is 5 times")
+
+
+def test_two_mistakes_that_cancel_are_both_found():
+    model = nn.SequentialModel([students.Sigmoid("minus"), students.Sigmoid("minus")])
+    assert [each.cause for each in checkGradients(model, normal(5, 3)).findings] == ["sign", "sign"]
+
+
+def test_a_layer_that_runs_twice_is_named():
+    model = sound.makeMlp(0, nn.TanhLayer(), nn.LinearLayer(4, 4, randomSeed=2), nn.TanhLayer())
+    model.layers[3] = model.layers[1]
+    (finding,) = checkGradients(model, normal(5, 3)).findings
+    assert (finding.cause, "runs twice" in finding.message) == ("wrong-cache", True)
+
+
+def test_one_wrong_entry_among_many_is_found():
+    class OneOff(nn.LinearLayer):
+        def backward(self, outputGradient):
+            inputGradient = super().backward(outputGradient)
+            self.gradWeights[123, 45] = 0
+            return inputGradient
+
+    (finding,) = checkGradients(OneOff(200, 100, randomSeed=0), normal(8, 200)).findings
+    assert (finding.tensor, finding.cause) == ("weights", "unknown")
+    assert "[123, 45]" in finding.message
+
+
+def test_a_lost_scale_in_fused_attention_weights_is_named():
+    class NoRoot(nn.AttentionLayer):
+        def backward(self, outputGradient):
+            self.qkvCache[:2] *= self.headDim**0.5
+            inputGradient = super().backward(outputGradient)
+            self.qkvCache[:2] /= self.headDim**0.5
+            return inputGradient
+
+    findings = checkGradients(NoRoot(4, 1, randomSeed=0), normal(2, 3, 4)).findings
+    assert [(each.tensor, each.cause) for each in findings] == [("qkvWeights", "scale")]
+
+
+def test_a_mask_from_the_output_is_not_taken_for_a_passthrough():
+    class Absolute(nn.BaseLayer):
+        def forward(self, inputData):
+            self.outputCache = np.abs(inputData)
+            return self.outputCache
+
+        def backward(self, outputGradient):
+            return outputGradient * np.sign(self.outputCache)
+
+    assert [each.cause for each in checkGradients(Absolute(), normal(4, 3)).findings] == [
+        "wrong-cache"
+    ]
