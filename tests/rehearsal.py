@@ -5,6 +5,7 @@ untouched, with each wrong answer and with its solution, and each control is mov
 """
 
 import argparse
+import contextlib
 import os
 import socket
 import sys
@@ -93,8 +94,7 @@ def main():
     source = next(each for each in findSources(NOTEBOOKS) if each.name.startswith(name))
     cells = [cell for cell in readCells(source) if cell.cell_type == "code"]
     socket.socket.connect = socket.getaddrinfo = refuseNetwork
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["IPYTHONDIR"] = folder
         shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
         warnings.simplefilter("error")
@@ -109,7 +109,6 @@ def main():
                 f"{times[len(times) // 2] * 1000:.0f} ms, slowest {times[-1] * 1000:.0f} ms"
             )
         warnings.simplefilter("ignore")
-        os.chdir(NOTEBOOKS)
 
 
 if __name__ == "__main__":
