@@ -9,6 +9,7 @@ from nnlib.course.datasets import (
     makeXor,
     splitData,
 )
+from nnlib.course.drills import makeDrill, makePersonalDrill, normalizeId
 from nnlib.course.exercises import Feedback, checkAll, checkAnswer, checkLayer, checkWork
 from nnlib.course.idx import loadIdxImages, readIdx
 from nnlib.course.matrices import Matrix, drawMatrices
@@ -38,10 +39,13 @@ __all__ = [
     "loadMnist",
     "loadPenguins",
     "makeCopyTask",
+    "makeDrill",
     "makeMoons",
+    "makePersonalDrill",
     "makeSpirals",
     "makeXor",
     "newFigure",
+    "normalizeId",
     "readIdx",
     "showFigure",
     "slider",

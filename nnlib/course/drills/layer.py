@@ -1,0 +1,82 @@
+"""The layer that a learner subclasses, and the check of their subclass."""
+
+from typing import Any
+
+import numpy as np
+
+from nnlib.arrays import Array, asInput
+from nnlib.course.drills.notation import nameGradient
+from nnlib.course.drills.problem import ATTRIBUTES, LENGTHS, Problem
+from nnlib.course.drills.terms import evaluate
+from nnlib.course.exercises import Feedback, checkLayer, findDifference
+from nnlib.layers.baseLayer import BaseLayer
+
+
+def makeLayerClass(problem: Problem) -> type[Any]:
+    names = {parameter: ATTRIBUTES[parameter.name] for parameter in problem.parameters}
+
+    class DrillLayer(BaseLayer):
+        """A drill's `forward` and parameters. Subclass it, and write `backward`."""
+
+        def __init__(self) -> None:
+            for parameter, name in names.items():
+                setattr(self, name, problem.numbers[parameter].astype(float))
+                setattr(self, nameGradient(name), np.zeros(problem.numbers[parameter].shape))
+
+        def forward(self, inputData: Array) -> Array:
+            values = {parameter: getattr(self, name) for parameter, name in names.items()}
+            if values:
+                X = asInput(self, inputData, ("N", LENGTHS["i"]), next(iter(values.values())).dtype)
+            else:
+                X = asInput(self, inputData)
+            values[problem.input] = X
+            for value, term in problem.steps.items():
+                values[value] = evaluate(term, values)
+            Y: Array = values[problem.output]
+            self.inputCache, self.outputCache = X, Y
+            return Y
+
+        def backward(self, outputGradient: Array) -> Array:
+            raise NotImplementedError
+
+        def getParameters(self) -> list[Array]:
+            return [getattr(self, name) for name in names.values()]
+
+        def getGradients(self) -> list[Array]:
+            return [getattr(self, nameGradient(name)) for name in names.values()]
+
+    return DrillLayer
+
+
+def checkSubclass(problem: Problem, LayerClass: Any) -> Feedback:
+    """Any gradient check passes a layer that has swapped the problem for an easier one."""
+    if LayerClass is None:
+        return Feedback("not attempted")
+    if not (isinstance(LayerClass, type) and issubclass(LayerClass, BaseLayer)):
+        return Feedback("wrong", "Pass your class itself, with no brackets: `check(MyLayer)`.")
+    X = problem.numbers[problem.input].astype(float)
+    if not isSameFunction(LayerClass(), makeLayerClass(problem)(), X):
+        message = (
+            "This class does not have the `forward` and the parameters of this drill. Write only "
+            "`backward`. If you have drawn another drill, run the cell with your class again."
+        )
+        return Feedback("wrong", message)
+    return checkLayer(LayerClass(), X, makeLayerClass(problem)().forward(X))
+
+
+def isSameFunction(layer: Any, original: Any, X: Array) -> bool:
+    """Compare the two on the sample, and again with the input and every parameter moved."""
+    pairs = list(zip(layer.getParameters(), original.getParameters(), strict=False))
+    shapes = [[np.shape(array) for array in each.getParameters()] for each in (layer, original)]
+    if shapes[0] != shapes[1] or getattr(layer, "averagesOverBatch", False):
+        return False
+    generator = np.random.default_rng(0)
+    for size in (0, 0.1):
+        for theirs, ours in pairs:
+            step = size * generator.standard_normal(ours.shape)
+            theirs += step
+            ours += step
+        moved = X + size * generator.standard_normal(X.shape)
+        if findDifference(layer.forward(moved.copy()), original.forward(moved), 1e-6, False):
+            return False
+    return True

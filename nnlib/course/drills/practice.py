@@ -1,0 +1,87 @@
+"""A drill with hints and a worked solution."""
+
+from nnlib.arrays import requireSizes
+from nnlib.course.drills.drill import Drill, Prose, joinWords
+from nnlib.course.drills.notation import toLatex
+from nnlib.course.drills.problem import Problem, writeEquation
+from nnlib.course.drills.selection import drawProblem
+from nnlib.course.drills.solution import addPaths, findPaths, writeSolution
+from nnlib.course.drills.terms import SIZE_NAMES, Term, gradientOf
+
+# The slope of each function that is not a plain sum or product, for the hints to recall.
+SLOPES = {
+    "tanh": r"the slope of $\tanh(a)$ is $1 - \tanh^2(a)$",
+    "sigmoid": r"the slope of $\sigma(a)$ is $\sigma(a) \, (1 - \sigma(a))$",
+    "exp": r"the slope of $e^a$ is $e^a$",
+    "log": r"the slope of $\ln(a)$ is $1/a$",
+    "root": r"the slope of $\sqrt{a}$ is $1/(2\sqrt{a})$",
+    "divide": r"the slope of $c/a$ along $a$ is $-(c/a)/a$",
+}
+
+
+class PracticeDrill(Drill):
+    def __init__(self, level: int, problem: Problem, title: str) -> None:
+        super().__init__(level, problem, title)
+        paths = findPaths(problem)
+        self.equations = {x: writeEquation(gradientOf(x), addPaths(paths[x])) for x in paths}
+        self.hints = [explainPlan(problem, list(paths))]
+        self.hints += [f"{explainStep(problem, x)}\n\n$${self.equations[x]}$$" for x in paths]
+        self.shownHintCount = 0
+
+    def hint(self) -> Prose:
+        """The hints so far, and one more. Each after the first finds one gradient."""
+        self.shownHintCount = min(self.shownHintCount + 1, len(self.hints))
+        shown = enumerate(self.hints[: self.shownHintCount], start=1)
+        return Prose(
+            "\n\n".join(f"**Hint {at} of {len(self.hints)}.** {text}" for at, text in shown)
+        )
+
+    def solution(self) -> Prose:
+        """The whole derivation, and its code."""
+        code = f"In code, each of these is one line:\n\n```python\n{writeSolution(self)}```"
+        return Prose("\n\n".join([*self.hints, code]))
+
+
+def makeDrill(level: int, randomSeed: int) -> PracticeDrill:
+    """A practice problem of level 1, 2 or 3. A level and a seed always give the same one."""
+    requireSizes("makeDrill", atLeast=0, randomSeed=randomSeed)
+    problem = drawProblem("makeDrill", level, "practice", int(randomSeed))
+    return PracticeDrill(level, problem, f"Level {level}, seed {randomSeed}")
+
+
+def explainPlan(problem: Problem, order: list[Term]) -> str:
+    names = joinWords([f"${value.name}$" for value in order])
+    return (
+        rf"You are given $\partial L / \partial {problem.output.name}$. Go through the graph from "
+        f"right to left, and find the gradients of {names}, in that order. Each arrow that leaves "
+        "a value gives one term: the slope of that step, times the gradient at the arrow's head."
+    )
+
+
+def explainStep(problem: Problem, value: Term) -> str:
+    users, entry = problem.findUsers(value), f"${toLatex(value)}$"
+    steps = joinWords([f"${writeEquation(user, problem.steps[user])}$" for user in users])
+    branches = f", so {len(users)} branches add" if len(users) > 1 else ""
+    sentences = [f"{entry} is used in {steps}{branches}."]
+    for user in users:
+        if problem.steps[user].operation in ("sum", "mean"):
+            sentences.append(
+                f"It is in only one term of the sum for ${toLatex(user)}$, so no sum comes back."
+            )
+        for index in user.axes:
+            if index and index not in value.axes:
+                sentences.append(
+                    f"It affects ${toLatex(user)}$ for all ${SIZE_NAMES[index]}$ values of "
+                    f"${index}$, which gives a sum over ${index}$."
+                )
+    kinds = [nameSlope(each, value) for user in users for each in problem.steps[user].walk()]
+    if slopes := [text for kind, text in SLOPES.items() if kind in kinds]:
+        sentences.append(f"For the chain rule, {joinWords(slopes)}.")
+    return " ".join(sentences)
+
+
+def nameSlope(term: Term, value: Term) -> str:
+    """The operation of `term`, if the gradient of `value` passes through its last operand."""
+    if not term.operands or value not in term.operands[-1].walk():
+        return ""
+    return "root" if term.operation == "power" and term.number < 1 else term.operation
