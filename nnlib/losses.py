@@ -56,10 +56,13 @@ class CrossEntropyLoss(BaseLoss):
         Z = asInput(self, predictions, ("...", "K"))
         labels = asIndices(self, asTargets(self, targets, Z.shape[:-1], Z), Z.shape[-1], "labels")
         shifted = Z - Z.max(axis=-1, keepdims=True)
-        logP = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+        P = np.exp(shifted)
+        total = P.sum(axis=-1, keepdims=True)
+        P /= total
         T = labels[..., None] == np.arange(Z.shape[-1])
-        self.probabilityCache, self.oneHotCache = np.exp(logP), T
-        return float(0.0 - logP[T].sum(dtype=np.float64)) / self.getDivisor(labels.size)
+        self.probabilityCache, self.oneHotCache = P, T
+        losses = np.log(total).ravel() - shifted[T]  # Not -log P, since P may round to 0.
+        return float(losses.sum(dtype=np.float64)) / self.getDivisor(labels.size)
 
     def backward(self) -> Array:
         P, T = recall(self, self.probabilityCache), self.oneHotCache

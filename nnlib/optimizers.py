@@ -51,6 +51,7 @@ class SGDOptimizer(BaseOptimizer):
 class AdamOptimizer(BaseOptimizer):
     """Step by the gradient's running mean, over the root of its running mean square.
 
+    p = p - learningRate mHat / (sqrt(vHat) + epsilon), where a hat divides by 1 - beta^t.
     Weight decay shrinks the parameter directly, and stays out of both means (AdamW).
     """
 
@@ -74,13 +75,20 @@ class AdamOptimizer(BaseOptimizer):
             state.update(t=0, m=np.zeros_like(parameter), v=np.zeros_like(parameter))
         state["t"] += 1
         t, m, v, rate = state["t"], state["m"], state["v"], float(self.learningRate)
-        m += (1 - self.beta1) * (gradient - m)
-        v += (1 - self.beta2) * (gradient**2 - v)
         if self.weightDecay:
             parameter *= 1 - rate * self.weightDecay
+        # Every result goes into `work`, because a new array costs more than the arithmetic on it.
+        work = np.empty_like(parameter)
+        m *= self.beta1
+        m += np.multiply(1 - self.beta1, gradient, out=work)
+        v *= self.beta2
+        v += np.multiply(1 - self.beta2, np.square(gradient, out=work), out=work)
         # Both means started at zero, so they are too small by 1 - beta^t.
-        root = np.sqrt(v / (1 - self.beta2**t)) + self.epsilon
-        parameter -= m / root * (rate / (1 - self.beta1**t))
+        meanScale, rootScale = 1 - self.beta1**t, (1 - self.beta2**t) ** 0.5
+        root = np.add(np.sqrt(v, out=work), self.epsilon * rootScale, out=work)
+        step = np.divide(m, root, out=work)
+        step *= rate * rootScale / meanScale
+        parameter -= step
 
 
 def clipGradients(model: HasParameters, maxNorm: float) -> float:

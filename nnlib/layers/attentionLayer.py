@@ -23,8 +23,7 @@ class AttentionLayer(BaseLayer):
         self, modelDim: int, headCount: int, isCausal: bool = False, randomSeed: int | None = None
     ) -> None:
         requireSizes(self, modelDim=modelDim, headCount=headCount)
-        if modelDim % headCount:
-            refuse(self, f"a headCount that divides modelDim {modelDim}", headCount)
+        requireHeadsDivide(self, modelDim, headCount)
         self.modelDim, self.headCount, self.isCausal = modelDim, headCount, isCausal
         self.headDim = int(modelDim // headCount)
         generator, D = np.random.default_rng(randomSeed), modelDim
@@ -36,7 +35,8 @@ class AttentionLayer(BaseLayer):
     def forward(self, inputData: Array) -> Array:
         X = asInput(self, inputData, ("N", "T", self.modelDim), self.qkvWeights.dtype)
         N, T, D = X.shape
-        rows = X.reshape(N * T, D) @ self.qkvWeights + self.qkvBias
+        rows = X.reshape(N * T, D) @ self.qkvWeights
+        rows += self.qkvBias
         Q, K, V = self.qkvCache = self.splitHeads(rows, 3, N, T)
         S = Q / self.headDim**0.5 @ K.mT
         if self.isCausal:
@@ -53,8 +53,9 @@ class AttentionLayer(BaseLayer):
         self.gradOutputWeights[...] = self.mixedCache.T @ G
         self.gradOutputBias[...] = G.sum(axis=0)
         (gradO,) = self.splitHeads(G @ self.outputWeights.T, 1, N, T)
-        gradP = gradO @ V.mT
-        gradS = P * (gradP - np.vecdot(gradP, P)[..., None])  # Zero where P was masked.
+        gradS = gradO @ V.mT  # This is gradP, until the next two lines take it through the softmax.
+        gradS -= np.vecdot(gradS, P)[..., None]
+        gradS *= P  # So it is zero wherever P was masked.
         gradRows = np.empty((N * T, 3 * D), G.dtype)
         gradQ, gradK, gradV = self.splitHeads(gradRows, 3, N, T)
         gradQ[...] = gradS @ K / self.headDim**0.5
@@ -73,3 +74,8 @@ class AttentionLayer(BaseLayer):
 
     def getGradients(self) -> list[Array]:
         return [self.gradQkvWeights, self.gradQkvBias, self.gradOutputWeights, self.gradOutputBias]
+
+
+def requireHeadsDivide(layer: BaseLayer, modelDim: int, headCount: int) -> None:
+    if modelDim % headCount:
+        refuse(layer, f"a headCount that divides modelDim {modelDim}", headCount)

@@ -1,5 +1,6 @@
 """Layers made of layers."""
 
+import math
 from collections.abc import Iterable
 
 from nnlib.arrays import Array, asGradient, asInput, asNumbers, refuse
@@ -83,7 +84,11 @@ class PositionwiseLayer(WrapperLayer):
 
     def forward(self, inputData: Array) -> Array:
         X = asInput(self, inputData, ("...", "D"))
-        rows = self.layer.forward(X.reshape(-1, X.shape[-1]))
+        try:
+            rows = self.layer.forward(X.reshape(math.prod(X.shape[:-1]), X.shape[-1]))
+        except ValueError as error:
+            place = f"In {type(self).__name__}, which made rows of an input of shape {X.shape}"
+            raise ValueError(f"{place}: {error}") from error
         self.inputCache, self.outputCache = X, rows.reshape(*X.shape[:-1], rows.shape[-1])
         return self.outputCache
 

@@ -12,10 +12,11 @@ class Conv2DLayer(BaseLayer):
     """Y[n, o, r, c] = b[o] + sum over i, u, v of W[o, i, u, v] X[n, i, r s + u, c s + v].
 
     X is (N, inputChannels, H, W), padded with zeros, and s is the stride. With each window laid
-    out as a column, this is a linear layer applied at every position.
+    out as a column, this is a linear layer applied at every position. Inside, the batch is the
+    last axis, so that NumPy copies and adds long runs of memory, not the short rows of an image.
     """
 
-    columnCache: Cache = None
+    columnCache: Cache = None  # (inputChannels k k, height width N): a column for each window.
 
     def __init__(
         self,
@@ -42,34 +43,34 @@ class Conv2DLayer(BaseLayer):
         X = asInput(self, inputData, ("N", self.inputChannels, "H", "W"), self.weights.dtype)
         k, s, p = self.kernelSize, self.stride, self.padding
         requireWindowFits(self, X, k, p)
-        padded = np.pad(X, ((0, 0), (0, 0), (p, p), (p, p))) if p else X
-        windows = sliding_window_view(padded, (k, k), axis=(2, 3))[:, :, ::s, ::s]
-        N, C, height, width = windows.shape[:4]
-        columns = windows.transpose(0, 1, 4, 5, 2, 3).reshape(N, C * k * k, height * width)
+        N, C, H, W = X.shape
+        padded = np.zeros((C, H + 2 * p, W + 2 * p, N), X.dtype)
+        padded[:, p : p + H, p : p + W] = np.moveaxis(X, 0, -1)
+        windows = sliding_window_view(padded, (k, k), axis=(1, 2))[:, ::s, ::s]
+        height, width = windows.shape[1:3]
+        columns = windows.transpose(0, 4, 5, 1, 2, 3).reshape(C * k * k, height * width * N)
         Y: Array = self.weights.reshape(self.outputChannels, -1) @ columns
         if self.bias is not None:
             Y += self.bias[:, None]
         self.inputCache, self.columnCache = X, columns
-        self.outputCache = Y.reshape(N, self.outputChannels, height, width)
+        self.outputCache = np.moveaxis(Y.reshape(self.outputChannels, height, width, N), -1, 0)
         return self.outputCache
 
     def backward(self, outputGradient: Array) -> Array:
         G = asGradient(self, outputGradient)
         k, s, p = self.kernelSize, self.stride, self.padding
         (N, C, H, W), (height, width) = self.inputCache.shape, G.shape[2:]
-        G = G.reshape(N, self.outputChannels, height * width)
-        self.gradWeights[...] = (G @ self.columnCache.mT).sum(axis=0).reshape(self.weights.shape)
+        G = np.moveaxis(G, 0, -1).reshape(self.outputChannels, height * width * N)
+        self.gradWeights[...] = (G @ self.columnCache.T).reshape(self.weights.shape)
         if self.gradBias is not None:
-            self.gradBias[...] = G.sum(axis=(0, 2))
+            self.gradBias[...] = G.sum(axis=1)
         gradColumns = self.weights.reshape(self.outputChannels, -1).T @ G
-        gradWindows = gradColumns.reshape(N, C, k, k, height, width)
+        gradWindows = gradColumns.reshape(C, k, k, height, width, N)
         # A pixel was copied into every window that covers it, so it gets their sum.
-        gradPadded = np.zeros((N, C, H + 2 * p, W + 2 * p), G.dtype)
+        gradPadded = np.zeros((C, H + 2 * p, W + 2 * p, N), G.dtype)
         for u, v in np.ndindex(k, k):
-            gradPadded[:, :, u : u + s * height : s, v : v + s * width : s] += gradWindows[
-                :, :, u, v
-            ]
-        return gradPadded[:, :, p : p + H, p : p + W]
+            gradPadded[:, u : u + s * height : s, v : v + s * width : s] += gradWindows[:, u, v]
+        return np.moveaxis(gradPadded[:, p : p + H, p : p + W], -1, 0)
 
     def getParameters(self) -> list[Array]:
         return [self.weights] if self.bias is None else [self.weights, self.bias]

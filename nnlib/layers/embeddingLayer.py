@@ -42,8 +42,11 @@ class EmbeddingLayer(TableLayer):
 
     def backward(self, outputGradient: Array) -> Array:
         G = asGradient(self, outputGradient)
-        self.gradWeights.fill(0)
-        np.add.at(self.gradWeights, self.inputCache, G)  # `+=` would count a repeated index once.
+        # `+=` would count a repeated index once. `np.add.at` is fastest on flat arrays.
+        entries = self.inputCache[..., None] * self.embeddingDim + np.arange(self.embeddingDim)
+        total = np.zeros(self.weights.size, G.dtype)
+        np.add.at(total, entries.ravel(), G.ravel())
+        self.gradWeights[...] = total.reshape(self.weights.shape)
         return np.zeros(self.inputCache.shape, G.dtype)
 
 

@@ -1,5 +1,7 @@
 """Batch norm and layer norm: one formula, over different axes (lesson 11)."""
 
+from abc import abstractmethod
+
 import numpy as np
 
 from nnlib.arrays import Array, Cache, asGradient, asInput, refuse, requireRange, requireSizes
@@ -19,17 +21,21 @@ class NormLayer(BaseLayer):
         self.gain, self.shift = np.ones(featureDim), np.zeros(featureDim)
         self.gradGain, self.gradShift = np.zeros(featureDim), np.zeros(featureDim)
 
+    @abstractmethod
+    def average(self, A: Array) -> Array:
+        """The mean over the entries that are normalized together, with A's number of axes."""
+
     def normalize(self, centred: Array, variance: Array) -> Array:
         self.sigmaCache = np.sqrt(variance + self.epsilon)
         self.xHatCache = centred / self.sigmaCache
         return self.xHatCache
 
-    def backThroughStatistics(self, U: Array, axes: int | tuple[int, ...]) -> Array:
+    def backThroughStatistics(self, U: Array) -> Array:
         """From U = dL/dxHat to dL/dX: the direct path, less those through mean and variance."""
         xHat = self.xHatCache
-        meanPath = U.mean(axes, keepdims=True)
-        variancePath = xHat * (U * xHat).mean(axes, keepdims=True)
-        gradInput: Array = (U - meanPath - variancePath) / self.sigmaCache
+        gradInput: Array = U - self.average(U)
+        gradInput -= xHat * self.average(U * xHat)
+        gradInput /= self.sigmaCache
         return gradInput
 
     def getParameters(self) -> list[Array]:
@@ -44,6 +50,8 @@ class BatchNormLayer(NormLayer):
 
     In `eval()` it uses running statistics, which are constants: only the direct path is left.
     """
+
+    wasTrainingCache = True  # The mode of the latest `forward`, which `backward` must follow.
 
     def __init__(self, featureDim: int, momentum: float = 0.1, epsilon: float = 1e-5) -> None:
         super().__init__(featureDim, epsilon)
@@ -73,7 +81,11 @@ class BatchNormLayer(NormLayer):
         self.gradGain[...] = (G * self.xHatCache).sum(axes)
         self.gradShift[...] = G.sum(axes)
         U = G * self.gain.reshape(shape)
-        return self.backThroughStatistics(U, axes) if self.wasTrainingCache else U / self.sigmaCache
+        return self.backThroughStatistics(U) if self.wasTrainingCache else U / self.sigmaCache
+
+    def average(self, A: Array) -> Array:
+        mean: Array = A.mean(findFeatureAxes(A)[0], keepdims=True)
+        return mean
 
     def asBatch(self, inputData: Array) -> Array:
         X, C = asInput(self, inputData, dtype=self.gain.dtype), self.featureDim
@@ -95,8 +107,8 @@ class LayerNormLayer(NormLayer):
 
     def forward(self, inputData: Array) -> Array:
         X = asInput(self, inputData, ("...", self.featureDim), self.gain.dtype)
-        centred = X - X.mean(-1, keepdims=True)
-        xHat = self.normalize(centred, (centred**2).mean(-1, keepdims=True))
+        centred = X - self.average(X)
+        xHat = self.normalize(centred, self.average(centred**2))
         self.inputCache, self.outputCache = X, self.gain * xHat + self.shift
         return self.outputCache
 
@@ -105,4 +117,8 @@ class LayerNormLayer(NormLayer):
         sampleAxes = tuple(range(G.ndim - 1))
         self.gradGain[...] = (G * self.xHatCache).sum(sampleAxes)
         self.gradShift[...] = G.sum(sampleAxes)
-        return self.backThroughStatistics(G * self.gain, -1)
+        return self.backThroughStatistics(G * self.gain)
+
+    def average(self, A: Array) -> Array:
+        # A product with ones is a sum, and on short rows it is several times faster than `mean`.
+        return A @ np.ones((self.featureDim, 1), A.dtype) / self.featureDim

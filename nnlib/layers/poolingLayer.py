@@ -23,7 +23,7 @@ class MaxPool2DLayer(BaseLayer):
         X = asInput(self, inputData, ("N", "C", "H", "W"))
         requireWindowFits(self, X, self.poolSize)
         first, *others = self.sliceByOffset(X)
-        Y = first.copy()
+        Y = np.copy(first)  # Unlike `first.copy()`, this keeps a convolution's order in memory.
         for candidate in others:
             np.maximum(Y, candidate, out=Y)
         self.inputCache, self.outputCache = X, Y
@@ -31,12 +31,12 @@ class MaxPool2DLayer(BaseLayer):
 
     def backward(self, outputGradient: Array) -> Array:
         G, X, Y = asGradient(self, outputGradient), self.inputCache, self.outputCache
-        gradInput = np.zeros(X.shape, G.dtype)
-        isOpen = np.ones(Y.shape, dtype=bool)  # The windows that have no winner yet.
+        gradInput, unclaimed = np.zeros_like(X), np.empty_like(Y)
+        unclaimed[...] = G  # The first entry that equals its window's maximum claims it all.
         for candidate, gradient in zip(*map(self.sliceByOffset, (X, gradInput)), strict=True):
-            wins = isOpen & (candidate == Y)
-            gradient += G * wins
-            isOpen ^= wins
+            claimed = unclaimed * (candidate == Y)
+            gradient += claimed
+            unclaimed -= claimed
         return gradInput
 
     def sliceByOffset(self, X: Array) -> list[Array]:
@@ -51,7 +51,7 @@ class FlattenLayer(BaseLayer):
     def forward(self, inputData: Array) -> Array:
         X = asInput(self, inputData)
         if X.ndim == 0:
-            refuse(self, "an input of shape (N, ...)", "a single number")
+            refuse(self, "an input of shape (N, ...)", "a single number, of shape ()")
         self.inputCache, self.outputCache = X, X.reshape(len(X), math.prod(X.shape[1:]))
         return self.outputCache
 

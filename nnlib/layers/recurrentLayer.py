@@ -13,9 +13,7 @@ from nnlib.layers.baseLayer import BaseLayer
 class RecurrentLayer(BaseLayer):
     """What the RNN and the LSTM share: the linear step A[t] = X[t] Wx + H[t - 1] Wh + b."""
 
-    stateCache: Cache = (
-        None  # (T + 1, N, hiddenDim): the zero state, then the state after each step.
-    )
+    stateCache: Cache = None  # (T + 1, N, hiddenDim): zeros, then the state after each step.
 
     def __init__(
         self, inputDim: int, hiddenDim: int, blockCount: int, randomSeed: int | None
@@ -86,6 +84,7 @@ class LSTMLayer(RecurrentLayer):
 
     gateCache: Cache = None  # (T, 4, N, hiddenDim)
     cellCache: Cache = None  # Like `stateCache`.
+    squashedCache: Cache = None  # tanh(C) after each step: (T, N, hiddenDim).
 
     def __init__(self, inputDim: int, hiddenDim: int, randomSeed: int | None = None) -> None:
         super().__init__(inputDim, hiddenDim, 4, randomSeed)
@@ -94,12 +93,14 @@ class LSTMLayer(RecurrentLayer):
     def forward(self, inputData: Array) -> Array:
         A, H = self.startSteps(inputData)
         C, gates = np.zeros_like(H), np.empty((len(A), 4, *H.shape[1:]), H.dtype)
+        squashed = self.squashedCache = np.empty_like(H[1:])
         for t in range(len(A)):
             gates[t] = self.splitBlocks(A[t] + H[t] @ self.hiddenWeights)
             i, f, g, o = gates[t]
             i[...], f[...], g[...], o[...] = sigmoid(i), sigmoid(f), np.tanh(g), sigmoid(o)
             C[t + 1] = f * C[t] + i * g
-            H[t + 1] = o * np.tanh(C[t + 1])
+            squashed[t] = np.tanh(C[t + 1])
+            H[t + 1] = o * squashed[t]
         self.gateCache, self.cellCache, self.outputCache = gates, C, H[1:].swapaxes(0, 1)
         return self.outputCache
 
@@ -109,7 +110,7 @@ class LSTMLayer(RecurrentLayer):
         carryH = carryC = np.zeros_like(C[0])
         transposed = self.hiddenWeights.T.copy()  # Laid out once for the T products that use it.
         for t in reversed(range(len(G))):
-            (i, f, g, o), squashed = self.gateCache[t], np.tanh(C[t + 1])
+            (i, f, g, o), squashed = self.gateCache[t], self.squashedCache[t]
             gradH = G[t] + carryH
             gradC = gradH * o * (1 - squashed**2) + carryC
             blocks = self.splitBlocks(gradA[t])

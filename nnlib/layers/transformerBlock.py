@@ -4,7 +4,7 @@ import numpy as np
 
 from nnlib.arrays import Array, asInput, requireSizes
 from nnlib.layers.activationLayer import ReLULayer
-from nnlib.layers.attentionLayer import AttentionLayer
+from nnlib.layers.attentionLayer import AttentionLayer, requireHeadsDivide
 from nnlib.layers.containerLayer import PositionwiseLayer, ResidualLayer, SequentialModel
 from nnlib.layers.linearLayer import LinearLayer
 from nnlib.layers.normalizationLayer import LayerNormLayer
@@ -22,6 +22,7 @@ class TransformerBlock(SequentialModel):
         randomSeed: int | None = None,
     ) -> None:
         requireSizes(self, modelDim=modelDim, headCount=headCount, hiddenDim=hiddenDim)
+        requireHeadsDivide(self, modelDim, headCount)
         self.modelDim = modelDim
         seeds = np.random.default_rng(randomSeed).integers(2**32, size=3).tolist()
         attention = AttentionLayer(modelDim, headCount, isCausal, seeds[0])
