@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -40,6 +41,36 @@ def makeNetwork(D, seed):
     return nnlib.SequentialModel([nnlib.LinearLayer(D, 4, randomSeed=seed), inner])
 
 
+def makeResidual(D, seed):
+    inner = nnlib.SequentialModel([nnlib.LinearLayer(D, D, randomSeed=seed), nnlib.TanhLayer()])
+    return nnlib.ResidualLayer(inner)
+
+
+def refusals(kind, *argumentLists):
+    return tuple(partial(kind, *arguments) for arguments in argumentLists)
+
+
+def sequence(N, D):
+    return (N, 4, D)
+
+
+def image(N, D):
+    return (N, D, 5, 6)
+
+
+def badSequences(N, D):
+    return [(), (N, D), (N, 4, D + 1), (N, 1, 4, D)]
+
+
+WIDENS_A_SEQUENCE = {
+    "inputShape": sequence,
+    "outputShape": lambda N, D: (N, 4, D + 1),
+    "badShapes": badSequences,
+}
+TWO_HEADS = {
+    "inputShape": lambda N, D: sequence(N, 2 * D),
+    "badShapes": lambda N, D: badSequences(N, 2 * D),
+}
 WIDENS_A_MATRIX = {
     "outputShape": lambda N, D: (N, D + 1),
     "badShapes": lambda N, D: [(), (D,), (N, D + 1), (N, 2, D)],
@@ -81,6 +112,125 @@ LAYERS = [
             lambda: nnlib.SequentialModel(nnlib.ReLULayer()),
         ),
         **WIDENS_A_MATRIX,
+    ),
+    LayerCase(
+        "residual", makeResidual, badSettings=refusals(nnlib.ResidualLayer, [nnlib.ReLULayer])
+    ),
+    LayerCase(
+        "positionwise",
+        lambda D, seed: nnlib.PositionwiseLayer(nnlib.LinearLayer(D, D + 1, randomSeed=seed)),
+        sequence,
+        lambda N, D: (N, 4, D + 1),
+        badShapes=lambda N, D: [(), (N, D + 1)],
+        badSettings=refusals(nnlib.PositionwiseLayer, [None]),
+    ),
+    LayerCase(
+        "dropout",
+        lambda D, seed: nnlib.DropoutLayer(0.3, seed),
+        sequence,
+        badSettings=refusals(nnlib.DropoutLayer, [1], [-0.1], [np.nan], ["0.5"]),
+    ),
+    LayerCase(
+        "batchNorm",
+        lambda D, seed: nnlib.BatchNormLayer(D),
+        badShapes=lambda N, D: [(), (D,), (N, D + 1), (N, D, 2), (1, D), (0, D)],
+        badSettings=refusals(nnlib.BatchNormLayer, [0], [3, 1.5], [3, 0.1, 0]),
+        smallestBatch=2,
+    ),
+    LayerCase(
+        "batchNormOfImages",
+        lambda D, seed: nnlib.BatchNormLayer(D),
+        image,
+        badShapes=lambda N, D: [(N, 5, 6, D), (1, D, 1, 1)],
+    ),
+    LayerCase(
+        "layerNorm",
+        lambda D, seed: nnlib.LayerNormLayer(D),
+        sequence,
+        badShapes=lambda N, D: [(), (N, 1), (N, D, D + 1)],
+        badSettings=refusals(nnlib.LayerNormLayer, [0], [3, -1e-5]),
+    ),
+    LayerCase(
+        "convolution",
+        lambda D, seed: nnlib.Conv2DLayer(D, D + 1, 3, stride=2, padding=1, randomSeed=seed),
+        image,
+        lambda N, D: (N, D + 1, 3, 3),
+        badShapes=lambda N, D: [(D, 5, 6), (N, 5, 6, D), (N, D, 0, 6)],
+        badSettings=refusals(
+            nnlib.Conv2DLayer, [0, 1, 3], [1, 0, 3], [1, 1, (3, 3)], [1, 1, 3, 0], [1, 1, 3, 1, -1]
+        ),
+    ),
+    LayerCase(
+        "convolutionWithoutBias",
+        lambda D, seed: nnlib.Conv2DLayer(D, 2, 2, useBias=False, randomSeed=seed),
+        image,
+        lambda N, D: (N, 2, 4, 5),
+        badShapes=lambda N, D: [(N, D, 1, 6), (N, D, 5, 1)],
+    ),
+    LayerCase(
+        "maxPool",
+        lambda D, seed: nnlib.MaxPool2DLayer(2),
+        image,
+        lambda N, D: (N, D, 2, 3),
+        badShapes=lambda N, D: [(N, 5, 6), (N, 5, 6, 1)],
+        badSettings=refusals(nnlib.MaxPool2DLayer, [0], [2, 0], [2.0]),
+    ),
+    LayerCase(
+        "overlappingMaxPool",
+        lambda D, seed: nnlib.MaxPool2DLayer(3, stride=1),
+        image,
+        lambda N, D: (N, D, 3, 4),
+    ),
+    LayerCase(
+        "flatten",
+        lambda D, seed: nnlib.FlattenLayer(),
+        image,
+        lambda N, D: (N, 30 * D),
+        badShapes=lambda N, D: [()],
+    ),
+    LayerCase(
+        "embedding",
+        lambda D, seed: nnlib.EmbeddingLayer(D, 2, seed),
+        lambda N, D: (N, 4),
+        lambda N, D: (N, 4, 2),
+        badSettings=refusals(nnlib.EmbeddingLayer, [0, 2], [2, 0]),
+        takesIndices=True,
+    ),
+    LayerCase(
+        "positionEmbedding",
+        lambda D, seed: nnlib.PositionEmbeddingLayer(6, D, seed),
+        sequence,
+        badShapes=badSequences,
+        badSettings=refusals(nnlib.PositionEmbeddingLayer, [0, 2], [2, 0]),
+    ),
+    LayerCase(
+        "rnn",
+        lambda D, seed: nnlib.RNNLayer(D, D + 1, seed),
+        badSettings=refusals(nnlib.RNNLayer, [0, 2], [2, 0]),
+        **WIDENS_A_SEQUENCE,
+    ),
+    LayerCase(
+        "lstm",
+        lambda D, seed: nnlib.LSTMLayer(D, D + 1, seed),
+        badSettings=refusals(nnlib.LSTMLayer, [0, 2], [2, 0.5]),
+        **WIDENS_A_SEQUENCE,
+    ),
+    LayerCase(
+        "attention",
+        lambda D, seed: nnlib.AttentionLayer(2 * D, 2, randomSeed=seed),
+        badSettings=refusals(nnlib.AttentionLayer, [0, 1], [4, 0], [6, 4]),
+        **TWO_HEADS,
+    ),
+    LayerCase(
+        "causalAttention",
+        lambda D, seed: nnlib.AttentionLayer(2 * D, 2, True, seed),
+        **TWO_HEADS,
+    ),
+    LayerCase(
+        "transformerBlock",
+        lambda D, seed: nnlib.TransformerBlock(2 * D, 2, 5, True, seed),
+        badSettings=refusals(nnlib.TransformerBlock, [0, 1, 2], [4, 2, 0], [6, 4, 2]),
+        **TWO_HEADS,
     ),
 ]
 

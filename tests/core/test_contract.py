@@ -9,11 +9,12 @@ import re
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
-from nnlib import assertGradients
+import nnlib
+from nnlib import BaseLayer, assertGradients
 from nnlib.layers.baseLayer import walkLayers
-from tests.layerTable import forLayers
+from tests.layerTable import LAYERS, forLayers
 
 forRealInputs = forLayers(lambda case: not case.takesIndices)
 
@@ -32,6 +33,21 @@ def test_a_new_layer_is_training_and_has_empty_caches(case):
     assert layer.inputCache is None and layer.outputCache is None
     assert layer.hasParameters() is bool(layer.getParameters())
     assert_equal(layer.getGradients(), [np.zeros(each.shape) for each in layer.getParameters()])
+
+
+def test_every_public_layer_has_a_row():
+    public = [getattr(nnlib, name) for name in nnlib.__all__]
+    kinds = {each for each in public if isinstance(each, type) and issubclass(each, BaseLayer)}
+    assert {type(case.make(3, 0)) for case in LAYERS} == kinds - {BaseLayer}
+
+
+@forLayers()
+def test_an_empty_batch_in_eval_mode_gives_an_empty_output_and_zero_gradients(case):
+    layer = runOnce(case)
+    layer.eval()
+    assert layer.forward(case.makeInput(N=0)).shape == case.getOutputShape(N=0)
+    assert layer.backward(case.makeGradient(N=0)).shape == case.inputShape(0, 3)
+    assert not any(each.any() for each in layer.getGradients())
 
 
 @forLayers()
@@ -56,6 +72,19 @@ def test_zero_grad_clears_in_place_and_leaves_the_parameters(case):
 @forLayers()
 def test_backward_is_the_derivative_of_forward(case):
     assertGradients(case.make(3, 0), case.makeInput())
+
+
+@forLayers()
+def test_the_order_of_an_array_in_memory_changes_nothing(case):
+    expected, layer = runOnce(case), case.make(3, 0)
+    layer.forward(np.asfortranarray(case.makeInput()))
+    gradient = layer.backward(np.asfortranarray(case.makeGradient()))
+    for ours, theirs in zip(
+        [layer.outputCache, gradient, *layer.getGradients()],
+        [expected.outputCache, expected.backward(case.makeGradient()), *expected.getGradients()],
+        strict=True,
+    ):
+        assert_allclose(ours, theirs, atol=1e-12)
 
 
 @forLayers()

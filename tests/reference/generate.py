@@ -5,11 +5,21 @@ nnlib gives only the parameters' shapes. Every result is PyTorch's, in float64.
 
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from tests.reference.cases import LAYERS, LOSSES, OPTIMIZERS, STEP_COUNT, makeNetwork, network
+from tests.reference.cases import (
+    BATCH_COUNT,
+    LAYERS,
+    LOSSES,
+    OPTIMIZERS,
+    STATISTICS,
+    STEP_COUNT,
+    makeNetwork,
+    network,
+)
 
 
 def drawReals(generator, shape):
@@ -29,6 +39,8 @@ def recordLayer(case, generator):
         X = torch.tensor(generator.integers(0, case.indexCount, case.inputShape))
     else:
         X = drawReals(generator, case.inputShape)
+    if case.hasTies:
+        X = X.detach().round().requires_grad_()
     parameters = drawParameters(generator, case.ours())
     Y = case.theirs(torch, X, *parameters)
     G = drawReals(generator, Y.shape)
@@ -40,6 +52,23 @@ def recordLayer(case, generator):
         **({} if case.indexCount else {"inputGradient": X.grad}),
         **numbered("parameter", parameters),
         **numbered("gradient", [each.grad for each in parameters]),
+    }
+
+
+def recordStatistics(case, generator):
+    module = case.theirs(torch).double()
+    batches = 2 * drawReals(generator, (BATCH_COUNT, *case.inputShape)) + 1
+    for batch in batches:
+        module(batch)
+
+    def predict(torch, X, gain, shift):
+        return torch.func.functional_call(module.eval(), {"weight": gain, "bias": shift}, X)
+
+    arrays = recordLayer(replace(case, theirs=predict), generator)
+    return arrays | {
+        "batches": batches,
+        "mean": module.running_mean,
+        "variance": module.running_var,
     }
 
 
@@ -71,6 +100,7 @@ def main():
     files = defaultdict(dict)
     for cases, record in (
         (LAYERS, recordLayer),
+        (STATISTICS, recordStatistics),
         (LOSSES, recordLoss),
         (OPTIMIZERS, recordOptimizer),
     ):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nnlib import MSELoss
-from tests.reference.cases import LAYERS, LOSSES, OPTIMIZERS, STEP_COUNT, makeNetwork
+from tests.reference.cases import LAYERS, LOSSES, OPTIMIZERS, STATISTICS, STEP_COUNT, makeNetwork
 
 
 def forCases(cases):
@@ -29,10 +29,8 @@ def assertAgrees(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-8, equal_nan=False, strict=True)
 
 
-@forCases(LAYERS)
-def test_layer(case):
-    arrays = readArrays(case)
-    layer = setParameters(case.ours(), arrays)
+def assertLayerAgrees(case, layer, arrays):
+    setParameters(layer, arrays)
     assertAgrees(layer.forward(arrays["input"]), arrays["output"])
     inputGradient = layer.backward(arrays["outputGradient"])
     if not case.indexCount:
@@ -40,6 +38,22 @@ def test_layer(case):
     assert len(layer.getGradients()) == sum(key.startswith("gradient") for key in arrays)
     for index, gradient in enumerate(layer.getGradients()):
         assertAgrees(gradient, arrays[f"gradient{index}"])
+
+
+@forCases(LAYERS)
+def test_layer(case):
+    assertLayerAgrees(case, case.ours(), readArrays(case))
+
+
+@forCases(STATISTICS)
+def test_running_statistics_and_eval_mode(case):
+    arrays, layer = readArrays(case), case.ours()
+    for batch in arrays["batches"]:
+        layer.forward(batch)
+    layer.eval()
+    assertLayerAgrees(case, layer, arrays)
+    assertAgrees(layer.runningMean, arrays["mean"])
+    assertAgrees(layer.runningVariance, arrays["variance"])
 
 
 @forCases(LOSSES)
