@@ -1,0 +1,837 @@
+# %% [markdown]
+r"""
+# 10 · Regularization
+
+The last two lessons made the training loss fall faster and further. This one is about what goes wrong when it falls too far.
+
+By the end you will be able to recognize overfitting, derive weight decay and dropout, switch a model between training and predicting, and save what it has learned. You need the training loop of [lesson 06](06_backpropagation.ipynb), momentum and Adam from [lesson 08](08_optimizers.ipynb), and the variance of [lesson 09](09_initialization.ipynb).
+"""
+
+# %% tags=["folded"]
+# Run this cell first: it imports what the lesson uses.
+import copy
+import itertools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import nnlib
+from nnlib import (
+    AdamOptimizer,
+    BaseLayer,
+    CrossEntropyLoss,
+    DropoutLayer,
+    LinearLayer,
+    ReLULayer,
+    SequentialModel,
+    SGDOptimizer,
+    Trainer,
+    assertGradients,
+    checkGradients,
+    loadModel,
+    saveModel,
+)
+from nnlib.course import (
+    GRADIENT,
+    NEUTRAL,
+    VALUE,
+    Matrix,
+    checkAll,
+    checkAnswer,
+    checkLayer,
+    checkWork,
+    drawMatrices,
+    explore,
+    loadMnist,
+    makeMoons,
+    newFigure,
+    showFigure,
+    slider,
+    splitData,
+    useStyle,
+)
+from nnlib.course.figures.regularization import Run, drawDropped, drawFit, drawGaps
+from nnlib.course.style import blankFigure
+
+useStyle()
+
+# %% [markdown]
+r"""
+## Why does more training make it worse?
+
+Here are 60 points from two moons, with so much noise that some land among the other class. We hold out 2,000 more from the same source. The network has about 2,600 parameters, over forty for each training point.
+
+`trainAndWatch` trains a model and stops at the epochs that we list. At each stop it keeps a copy of the model, and measures the loss on both sets.
+"""
+
+
+# %%
+def trainAndWatch(model, optimizer, data, stops, batchSize, randomSeed=0):
+    inputs, labels, heldOutInputs, heldOutLabels = data
+    loss, run = CrossEntropyLoss(), Run()
+    trainer = Trainer(model, loss, optimizer, batchSize, randomSeed, showProgress=False)
+    judge = Trainer(model, loss, optimizer, batchSize=2000)  # It only measures, in large batches.
+    for start, stop in itertools.pairwise([0, *stops]):
+        trainer.fit(inputs, labels, stop - start)
+        kept = copy.deepcopy(model)
+        heldOutLoss = judge.evaluate(heldOutInputs, heldOutLabels)
+        run.record(stop, kept, judge.evaluate(inputs, labels), heldOutLoss)
+    return run
+
+
+# %%
+seed = 0  # Another seed gives other points, other starting weights and other random choices.
+moons = splitData(*makeMoons(2060, noise=0.25, randomSeed=seed), heldOutCount=2000)
+points, labels, heldOutPoints, heldOutLabels = moons
+stops = [1, 3, 10, 20, 30, 50, 100, 200, 300, 500, 700, 1000, 1500, 2500]
+
+
+def trainOnMoons(weightDecay):
+    model = SequentialModel([
+        LinearLayer(2, 48, randomSeed=seed), ReLULayer(),
+        LinearLayer(48, 48, randomSeed=seed + 100), ReLULayer(),
+        LinearLayer(48, 2, randomSeed=seed + 200),
+    ])  # fmt: skip
+    optimizer = SGDOptimizer(0.05, momentum=0.9, weightDecay=weightDecay)
+    return trainAndWatch(model, optimizer, moons, stops, batchSize=60)
+
+
+plain = trainOnMoons(weightDecay=0)  # 0 is the optimizer that you know.
+
+# %% tags=["folded"]
+# Draw the result, and the losses on the way.
+top = 1.1 * max(plain.heldOutLoss)
+figure = blankFigure(height=3.4)
+drawFit(figure, plain, 2500, points, labels, top)
+showFigure(
+    figure,
+    "A sharp, jagged border reaches around single points. The training loss falls to zero, while "
+    "the held-out loss falls at first and then climbs far above where it began.",
+)
+assert plain.trainLoss[-1] < plain.trainLoss[0] / 4 and plain.heldOutLoss[-1] > np.log(2)
+assert plain.heldOutLoss[-1] > 2 * min(plain.heldOutLoss)
+
+# %% [markdown]
+r"""
+The training loss has fallen to a small part of what it was. The held-out loss fell at first, then turned round, and ended above $\ln 2 \approx 0.69$, the score for answering "half and half" everywhere. The border bends to take in single stray points, which are accidents of this sample.
+
+This is **overfitting**. The held-out loss minus the training loss is the **gap**, shaded in the figure. The optimizer is not at fault: we asked for a low loss on 60 points, and got it. **Can we ask for something else, so that the network learns the moons and leaves the noise?** Any change that is made for that purpose is called **regularization**.
+
+### The weights never stop growing
+
+Take a sample whose true class leads the other by $z$ in the logits. By lesson 05 its loss is
+
+$$-\ln \frac{e^z}{e^z + e^0} = \ln(1 + e^{-z}).$$
+
+This falls as $z$ grows, and never reaches 0. So once every training point is on the right side, doubling the last layer's parameters doubles every lead and lowers the loss again. Nothing tells the weights to stop.
+
+A held-out point far on the wrong side has a very negative $z$. Its loss is then about $\ln e^{-z} = |z|$, which doubles too. Here are the size of the parameters and of the leads, as training went on.
+"""
+
+
+# %%
+def sumOfSquares(model):
+    return sum(np.sum(parameter**2) for parameter in model.getParameters())
+
+
+for epoch in (30, 300, 2500):
+    model = plain.models[stops.index(epoch)]
+    lead = np.abs(np.diff(model.forward(heldOutPoints))).mean()
+    print(f"epoch {epoch:4}: sum of squares {sumOfSquares(model):4.0f}, mean |z| {lead:4.1f}")
+assert sumOfSquares(plain.models[-1]) > 2 * sumOfSquares(plain.models[stops.index(30)])
+
+# %% [markdown]
+r"""
+## Weight decay: a price on size
+
+A sharp turn around one point needs logits that change fast over a short distance, and that takes large weights. So charge for them. List all the parameters as $\theta_0, \theta_1, \dots$, and lower this total in place of $L$:
+
+$$L_{\text{total}} = L + \frac{\lambda}{2} \sum_q \theta_q^2. \tag{1}$$
+
+The second term is the **penalty**. We choose $\lambda \ge 0$ (lambda), which sets the price. The half is there to cancel a 2.
+
+Fix one parameter $\theta_i$. It reaches the total by two branches, through $L$ and through the penalty, and branches add. Of the terms $\theta_0^2 + \theta_1^2 + \dots$ only $\theta_i^2$ contains it, and that has the derivative $2\theta_i$:
+
+$$\frac{\partial L_{\text{total}}}{\partial \theta_i} = \frac{\partial L}{\partial \theta_i} + \frac{\lambda}{2} \cdot 2\theta_i = \frac{\partial L}{\partial \theta_i} + \lambda \theta_i. \tag{2}$$
+
+No other index appears, so the same holds for a whole array $\theta$ at once. Write $g = \partial L / \partial \theta$ for what backpropagation gives, which has the shape of $\theta$. Put (2) into the step of lesson 04, and collect the two terms in $\theta$:
+
+$$\boxed{\theta \leftarrow \theta - \eta \, (g + \lambda\theta) = (1 - \eta\lambda) \, \theta - \eta \, g} \tag{3}$$
+
+Each step shrinks every parameter by the factor $1 - \eta\lambda$, and then moves as before. Hence the name **weight decay**. No layer's `backward` changes: the optimizer does it all.
+"""
+
+# %% [markdown]
+r"""
+### With pencil and paper
+
+Let $\eta = 0.1$ and $\lambda = 0.5$, so that the factor is $0.95$.
+
+| $\theta$ | $g$ | $0.95\,\theta - 0.1\,g$ | What happened |
+|---|---|---|---|
+| $2$ | $0$ | $1.9$ | The loss has no use for this weight, and it fades. |
+| $2$ | $-1$ | $1.9 + 0.1 = 2$ | The loss pulls it up as hard as the penalty pulls it down. |
+| $-4$ | $3$ | $-3.8 - 0.3 = -4.1$ | The loss pulls harder, so it still grows in size. |
+
+The middle row is where training comes to rest: $g + \lambda\theta = 0$, or $\theta = -g / \lambda$. **A weight stays large only while the loss keeps pulling on it.** One stray point is a sixtieth of the loss, and cannot pull very hard.
+"""
+
+
+# %%
+class DecayingDescent:
+    def __init__(self, learningRate, weightDecay):
+        self.learningRate, self.weightDecay = learningRate, weightDecay
+
+    def step(self, model):
+        for parameter, gradient in zip(model.getParameters(), model.getGradients(), strict=True):
+            parameter -= self.learningRate * (gradient + self.weightDecay * parameter)  # (3)
+
+
+for optimizer in (DecayingDescent(0.1, 0.5), SGDOptimizer(0.1, weightDecay=0.5)):
+    layer = LinearLayer(1, 3, useBias=False)
+    layer.weights[...], layer.gradWeights[...] = [[2, 2, -4]], [[0, -1, 3]]
+    optimizer.step(layer)
+    print(f"{type(optimizer).__name__:16} {layer.weights}")
+    assert np.allclose(layer.weights, [[1.9, 2, -4.1]])
+
+# %% [markdown]
+r"""
+The library's optimizer takes the same step. With momentum, it feeds $g + \lambda\theta$ into the velocity in place of $g$.
+
+### Turning the price up
+
+The next cell trains the same network at four more values of $\lambda$. **Predict first.** Which of the two losses must get worse as $\lambda$ rises? What will the network answer when $\lambda$ is very large? At $\lambda = 0$, is there an epoch that you would have liked to stop at?
+"""
+
+# %%
+runs = {0: plain} | {decay: trainOnMoons(decay) for decay in (0.001, 0.003, 0.01, 0.5)}
+
+
+def drawDecay(figure, decay, epoch):
+    drawFit(figure, runs[decay], epoch, points, labels, top)
+
+
+explore(
+    drawDecay,
+    "With a weight decay of 0.01 the border is a soft, smooth curve, and both losses level off "
+    "close to each other.",
+    decay=slider("weight decay λ", runs, start=0.01),
+    epoch=slider("epoch", stops, start=2500),
+)
+
+# %%
+print("     λ   training   held out   sum of squares")
+for decay, run in runs.items():
+    size = sumOfSquares(run.models[-1])
+    print(f"{decay:6} {run.trainLoss[-1]:10.2f} {run.heldOutLoss[-1]:10.2f} {size:16.1f}")
+
+assert np.all(np.diff([run.trainLoss[-1] for run in runs.values()]) > 0)
+assert np.all(np.diff([sumOfSquares(run.models[-1]) for run in runs.values()]) < 0)
+assert runs[0.01].heldOutLoss[-1] < 0.5 * plain.heldOutLoss[-1]
+assert abs(runs[0.5].heldOutLoss[-1] - np.log(2)) < 0.05
+
+# %% [markdown]
+r"""
+The training loss gets worse at every step up in $\lambda$, because the optimizer now has a second thing to care about. The held-out loss first gets better: at 0.01 it is less than half of what it was. The border is smooth, and the colours blend where the classes mix.
+
+At 0.5 no weight is worth its price. All shrink to nearly 0, and the network answers about "half and half" everywhere. That is **underfitting**: a small gap, between two bad losses. So choose $\lambda$ by the held-out loss, never by the training loss or the gap. That choice uses the held-out data up a little, which is why a careful report keeps a third set, the **test set**, and looks at it once.
+
+At $\lambda = 0$, the network was good for a while, early on. Keeping the model from the best epoch is called **early stopping**, and is exercise 3.
+"""
+
+# %% [markdown]
+r"""
+### With Adam, keep the decay out of the gradient
+
+Adam divides each gradient by its own typical size. Suppose that we hand it $g + \lambda\theta$, for a weight with $g = 0$. Its first step is
+
+$$-\eta \, \frac{\lambda\theta}{\sqrt{(\lambda\theta)^2}} = \pm\,\eta,$$
+
+leaving out the tiny $\epsilon$. Both $\lambda$ and the size of the weight have cancelled, so the price that we set means nothing here. The cure is to use the right-hand form of (3): shrink by $1 - \eta\lambda$, then take Adam's step from $g$ alone. This is known as **AdamW**, and it is what `weightDecay` does in `AdamOptimizer`.
+"""
+
+# %%
+for decay in (0.5, 0.005):
+    inside, outside = LinearLayer(1, 2, useBias=False), LinearLayer(1, 2, useBias=False)
+    inside.weights[...] = outside.weights[...] = start = np.array([[2.0, 20]])
+    inside.gradWeights[...] = decay * inside.weights  # g = 0, plus the penalty's gradient.
+    AdamOptimizer(0.1).step(inside)
+    AdamOptimizer(0.1, weightDecay=decay).step(outside)
+    print(f"λ = {decay:5}: through the gradient {inside.weights}, AdamW {outside.weights}")
+    assert np.allclose(inside.weights, start - 0.1)
+    assert np.allclose(outside.weights, (1 - 0.1 * decay) * start)
+
+# %% [markdown]
+r"""
+## Dropout: no unit can be relied on
+
+A network can also memorize a sample through a delicate arrangement, in which one unit's excess is cancelled by another's. **Dropout** breaks such arrangements. At every training step, it sets a fresh random choice of entries to 0.
+
+Each entry is dropped with probability $p$, the **rate**, whatever happens to the others. An entry that is kept is multiplied by a number $c$, which we have yet to choose. Collect these factors in a **mask** $S$, with the shape of $X$:
+
+$$Y_{ni} = S_{ni} \, X_{ni}, \qquad S_{ni} = \begin{cases} 0 & \text{with probability } p \\ c & \text{with probability } 1 - p. \end{cases}$$
+
+### Choosing the scale
+
+When training is over we want one answer, not a random one, so we will switch dropout off and let $Y = X$. The next layer should then get inputs of the size that it was trained on.
+
+The **expected value** $\mathbb{E}$ of a random number is its mean over very many draws. To find it, multiply each possible value by its probability, and add:
+
+$$\mathbb{E}[Y_{ni}] = p \cdot 0 + (1 - p) \cdot c \, X_{ni}.$$
+
+With $c = 1$ and $p = 0.5$, switching dropout off would double the next layer's inputs on average. We want $\mathbb{E}[Y_{ni}] = X_{ni}$, so $(1 - p) \, c$ must be 1:
+
+$$\boxed{Y = S \odot X, \qquad S_{ni} = \begin{cases} 0 & \text{with probability } p \\ \dfrac{1}{1 - p} & \text{with probability } 1 - p \end{cases}} \tag{4}$$
+"""
+
+# %% [markdown]
+r"""
+### The backward pass
+
+How do we differentiate a coin toss? We do not have to. By the time `backward` runs, the mask has been drawn, and it did not depend on $X$. The loss that we are lowering in this step is the loss *with this mask*, so $S$ is a constant.
+
+Now ask the two questions. $X_{ni}$ affects one output, $Y_{ni}$, which changes $S_{ni}$ times as fast. With one branch there is no sum:
+
+$$\frac{\partial L}{\partial X_{ni}} = G_{ni} \, \frac{\partial Y_{ni}}{\partial X_{ni}} = G_{ni} \, S_{ni}, \qquad \boxed{\frac{\partial L}{\partial X} = S \odot G} \tag{5}$$
+
+All three arrays have the shape of $X$. A dropped entry had no effect, and gets no gradient. A kept one had its effect enlarged, and so is its gradient. The layer has no parameters, as $p$ is chosen and not learned.
+
+### With pencil and paper
+
+Take $p = 0.2$, so that kept entries are multiplied by $1 / 0.8 = 1.25$. Say that entries $(0, 1)$ and $(1, 2)$ were dropped. Then $Y_{0,0} = 1.25 \cdot 4 = 5$ and $Y_{0,1} = 0$. On the way back, $G_{0,0} = 2$ becomes $2.5$, and $G_{0,1} = 6$ becomes 0.
+"""
+
+# %%
+X = np.array([[4.0, 8, -4], [2, -8, 12]])
+G = np.array([[2.0, 6, -4], [8, 4, -2]])
+S = np.array([[1, 0, 1], [1, 1, 0]]) / (1 - 0.2)
+
+figure, panels = newFigure(rows=2, height=3.6)
+rows = [("$X$", "$Y$", X, VALUE), ("$G$", r"$\partial L/\partial X$", G, GRADIENT)]
+for axes, (name, resultName, values, color) in zip(panels, rows, strict=True):
+    mask, result = Matrix("$S$", S, NEUTRAL, S == 0), Matrix(resultName, S * values, color, S == 0)
+    drawMatrices(axes, [mask, "⊙", Matrix(name, values, color), "=", result])
+showFigure(figure, "The same mask multiplies X and G, and leaves zeros in the same two places.")
+assert np.allclose((S * X)[0, :2], [5, 0]) and np.allclose((S * G)[0, :2], [2.5, 0])
+
+# %% [markdown]
+r"""
+## A layer with two modes
+
+This is our first layer that acts differently in training and in use. Every layer inherits a switch from `BaseLayer` for this: `train()` sets `isTraining` to `True`, as it is at the start, and `eval()` sets it to `False`. Called on a model, they reach every layer inside. The name is short for *evaluation*.
+
+`generator.random` draws numbers evenly between 0 and 1, so each is below $p$ with probability $p$.
+"""
+
+
+# %%
+class Dropout(BaseLayer):
+    def __init__(self, rate, randomSeed=None):
+        self.rate = rate
+        self.generator = np.random.default_rng(randomSeed)
+
+    def drawMask(self, shape):
+        isKept = self.generator.random(shape) >= self.rate
+        return isKept / (1 - self.rate)  # True counts as 1, and False as 0.
+
+    def forward(self, inputData):
+        self.inputCache = inputData
+        self.maskCache = self.drawMask(inputData.shape) if self.isTraining else 1.0
+        self.outputCache = self.maskCache * inputData  # Equation (4)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        return self.maskCache * outputGradient  # Equation (5)
+
+
+# %% [markdown]
+r"""
+### Checking a layer that is random
+
+A central difference compares two calls of `forward`. If they drew different masks, it would measure the change of mask, and not the nudge. So the checker puts the generator back to the same state before every call.
+"""
+
+# %%
+batch = np.random.default_rng(0).normal(size=(6, 5))
+assertGradients(Dropout(0.2, randomSeed=0), batch)
+
+# %%
+ours, theirs = Dropout(0.2, randomSeed=0), nnlib.DropoutLayer(0.2, randomSeed=0)
+assert np.allclose(ours.forward(X), theirs.forward(X))
+assert np.allclose(ours.backward(G), theirs.backward(G))
+
+ours.eval()
+theirs.eval()
+assert np.array_equal(ours.forward(X), X) and np.array_equal(theirs.forward(X), X)
+assert np.array_equal(ours.backward(G), G) and np.array_equal(theirs.backward(G), G)
+print("Both modes agree with nnlib.DropoutLayer.")
+
+# %% [markdown]
+r"""
+### Two ways to lose the mask
+
+`backward` needs the very factors that `forward` used. One classic mistake keeps the zeros and forgets the scale. The other draws a new mask, and so returns the gradient of a network that never ran.
+"""
+
+
+# %%
+class Unscaled(Dropout):
+    def backward(self, outputGradient):
+        return (self.maskCache > 0) * outputGradient  # Lacks 1 / (1 - p).
+
+
+report = checkGradients(Unscaled(0.2, randomSeed=0), batch)
+assert [finding.cause for finding in report.findings] == ["scale"]
+report
+
+
+# %%
+class Forgetful(Dropout):
+    def backward(self, outputGradient):
+        return self.drawMask(outputGradient.shape) * outputGradient  # Not the mask of forward.
+
+
+report = checkGradients(Forgetful(0.2, randomSeed=0), batch)
+assert [finding.cause for finding in report.findings] == ["random"]
+report
+
+# %% [markdown]
+r"""
+A third mistake is to leave the scale out of *both* methods. They then match, and no gradient check can object. Only a look at the mean of many outputs shows it, so here is that look, with a digit as the input.
+
+**Predict first.** At a rate of 0.9, what do the few pixels that survive look like? Does the mean of many outputs come out paler than the input?
+"""
+
+# %%
+images, allDigits = loadMnist()
+digit = images[np.argmax(allDigits == 3)] / 255
+
+
+def dropRepeatedly(rate, count):
+    return Dropout(rate, randomSeed=seed).forward(np.tile(digit, (count, 1, 1)))
+
+
+def drawOutputs(figure, rate, count):
+    drawDropped(figure, digit, dropRepeatedly(rate, count))
+
+
+explore(
+    drawOutputs,
+    "A handwritten 3, a copy with half of its pixels missing and the rest twice as dark, and the "
+    "mean of many such copies, which looks like the original.",
+    height=2.9,
+    rate=slider("rate p", [0.0, 0.1, 0.2, 0.5, 0.8, 0.9], start=0.5),
+    count=slider("outputs", [1, 3, 10, 30, 100, 300, 1000], start=100),
+)
+assert np.isclose(dropRepeatedly(0.9, 1000).mean(), digit.mean(), rtol=0.05)
+assert dropRepeatedly(0.9, 1000).var(axis=0).sum() > 5 * dropRepeatedly(0.5, 1000).var(axis=0).sum()
+
+# %% [markdown]
+r"""
+At 0.9 the survivors are ten times their old value, and the mean comes back to the input at every rate. But the higher the rate, the more outputs it takes to get there. Dropout keeps the mean and adds variance.
+
+### What the noise charges for
+
+That variance is what regularizes, and for a single linear unit we can say exactly how. Give it one sample with features $x_i$, a target $t$ and the squared error. Call its output $y$ without dropout, and $\tilde y$ with it:
+
+$$y = \sum_i w_i x_i, \qquad \tilde y = \sum_i w_i S_i x_i.$$
+
+**The mean.** Each $S_i$ has the expected value 1, so $\mathbb{E}[\tilde y] = y$.
+
+**The variance** is the expected squared distance from the mean. One factor $S_i$ is either $1$ below its mean, or $\frac{1}{1-p} - 1 = \frac{p}{1-p}$ above it:
+
+$$\operatorname{Var}(S_i) = p \cdot 1^2 + (1 - p) \Big(\frac{p}{1 - p}\Big)^2 = \frac{p(1-p) + p^2}{1 - p} = \frac{p}{1 - p}.$$
+
+As in lesson 09, a constant factor multiplies a variance by its square, and the variances of independent terms add. So $\operatorname{Var}(\tilde y) = \frac{p}{1-p} \sum_i (w_i x_i)^2$.
+"""
+
+# %% [markdown]
+r"""
+**The loss.** Split the miss into a random part and a fixed part, $\tilde y - t = (\tilde y - y) + (y - t)$, and expand the square:
+
+$$\mathbb{E}\big[(\tilde y - t)^2\big] = \mathbb{E}\big[(\tilde y - y)^2\big] + 2 \, (y - t) \, \mathbb{E}[\tilde y - y] + (y - t)^2.$$
+
+The first term is the variance. The middle one is 0, because $\mathbb{E}[\tilde y] = y$. That leaves
+
+$$\boxed{\mathbb{E}\big[(\tilde y - t)^2\big] = (y - t)^2 + \frac{p}{1 - p} \sum_i (w_i x_i)^2} \tag{6}$$
+
+On average, dropout is the usual loss plus a penalty, like (1). This one charges for the square of each *contribution* $w_i x_i$. Of all the ways to reach the same $y$, the cheapest shares the work equally, and the dearest are those in which large terms cancel.
+
+Here are three units that all hit $t = 4$ from four inputs of 1. Four inputs have only 16 masks, and at $p = 0.5$ all are equally likely, so we can average over every one. The factor $p / (1 - p)$ is 1, so (6) predicts $1 + 1 + 1 + 1 = 4$ for the first unit.
+"""
+
+# %%
+x, t = np.ones(4), 4
+masks = np.array(list(itertools.product([0, 2], repeat=4)))  # Shape (16, 4).
+
+for name, w in [("shared", [1, 1, 1, 1]), ("alone", [4, 0, 0, 0]), ("cancelling", [9, -5, 0, 0])]:
+    measured = np.mean(((masks * x) @ w - t) ** 2)
+    predicted = (x @ w - t) ** 2 + np.sum((w * x) ** 2)
+    print(f"{name:10} w = {w!s:14} mean loss {measured:5.1f}, equation (6) {predicted:5.1f}")
+    assert np.isclose(measured, predicted)
+
+# %% [markdown]
+r"""
+Without dropout the three units are equally good. With it, the one that shares the work wins by far. In a deep network, with its activations, no formula is this exact, so there we have to try it.
+
+## A thousand digits
+
+We train on only 1,000 digits, so that there is something to overfit. To keep it quick, `[:, ::2, ::2]` takes every second row and column, which leaves $14 \times 14 = 196$ pixels.
+
+Dropout goes before each linear layer: a low rate on the pixels, where what is dropped is lost for good, and a higher one on the hidden units. It never goes on the logits.
+
+We train three times: with weight decay, with dropout, and with neither. **Predict.** Which run will end with the lowest training loss, and which with the lowest held-out loss?
+"""
+
+# %%
+pixels, digits, heldOutPixels, heldOutDigits = splitData(
+    images[:, ::2, ::2].reshape(-1, 196) / 255, allDigits, heldOutCount=2000, randomSeed=seed
+)
+fewDigits = (pixels[:1000], digits[:1000], heldOutPixels, heldOutDigits)
+
+
+def makeReader(pixelRate=0.0, hiddenRate=0.0, hiddenDim=128, randomSeed=seed):
+    return SequentialModel([
+        DropoutLayer(pixelRate, randomSeed=randomSeed + 300),
+        LinearLayer(196, hiddenDim, randomSeed=randomSeed), ReLULayer(),
+        DropoutLayer(hiddenRate, randomSeed=randomSeed + 400),
+        LinearLayer(hiddenDim, 10, randomSeed=randomSeed + 1),
+    ])  # fmt: skip
+
+
+def trainOnDigits(model, weightDecay=0.0):
+    optimizer = SGDOptimizer(0.05, momentum=0.9, weightDecay=weightDecay)
+    return trainAndWatch(model, optimizer, fewDigits, [2, 5, 10, 20, 30, 40, 50, 60], 50, seed)
+
+
+reader = makeReader(pixelRate=0.2, hiddenRate=0.5)
+digitRuns = {
+    "neither": trainOnDigits(makeReader()),
+    "weight decay": trainOnDigits(makeReader(), weightDecay=0.003),
+    "dropout": trainOnDigits(reader),
+}
+
+# %%
+figure, panels = newFigure(columns=3, height=2.9)
+drawGaps(panels, digitRuns)
+showFigure(
+    figure,
+    "Three pairs of loss curves. With neither method the held-out loss turns upwards. Weight decay "
+    "holds it level, and dropout brings it lowest. Both narrow the gap.",
+)
+
+gap, accuracy = {}, {}
+for name, run in digitRuns.items():
+    run.models[-1].eval()
+    gap[name] = run.heldOutLoss[-1] - run.trainLoss[-1]
+    accuracy[name] = np.mean(run.models[-1].forward(heldOutPixels).argmax(axis=1) == heldOutDigits)
+    losses = f"training loss {run.trainLoss[-1]:.3f}, held-out loss {run.heldOutLoss[-1]:.3f}"
+    print(f"{name:12} {losses}, held-out accuracy {accuracy[name]:.1%}")
+
+assert min(digitRuns, key=lambda name: digitRuns[name].trainLoss[-1]) == "neither"
+assert min(digitRuns, key=lambda name: digitRuns[name].heldOutLoss[-1]) == "dropout"
+assert gap["dropout"] < 0.7 * gap["neither"] and gap["weight decay"] < 0.8 * gap["neither"]
+assert accuracy["dropout"] > accuracy["neither"] + 0.015
+assert abs(accuracy["weight decay"] - accuracy["neither"]) < 0.02
+
+# %% [markdown]
+r"""
+The plain network has the lowest training loss, and dropout has the lowest held-out loss. **Dropout narrows the gap**, and mostly from the good side: the held-out loss comes down, and more digits are read correctly.
+
+Weight decay narrows the gap too, but hardly moves the accuracy. The loss counts how sure the answers are, and the accuracy does not. So here the decay has mostly made the network less sure of its mistakes.
+
+### Forgetting `eval()`
+
+Both curves were measured with dropout off: `Trainer` switches to training mode for `fit`, and to eval mode for `evaluate` and `predict`. When you call `forward` yourself, the switch is your job. If you forget, there is no error, only answers that are worse and that change from call to call.
+"""
+
+# %%
+reader.train()
+first, second = (reader.forward(heldOutPixels).argmax(axis=1) for _ in range(2))
+reader.eval()
+answers = reader.forward(heldOutPixels).argmax(axis=1)
+
+print(f"training mode: {np.mean(first == heldOutDigits):.1%} right")
+print(f"               {np.sum(first != second)} answers change when we ask again")
+print(f"eval mode:     {np.mean(answers == heldOutDigits):.1%} right")
+assert np.mean(answers == heldOutDigits) > np.mean(first == heldOutDigits) + 0.03
+assert np.sum(first != second) > 100
+assert np.array_equal(answers, reader.forward(heldOutPixels).argmax(axis=1))
+
+# %% [markdown]
+r"""
+## Saving a model
+
+All that `reader` has learned is in four arrays, and they vanish when the notebook stops. `saveModel(model, path)` writes them to a file. The file holds numbers and a list of the layers, but no code. So to get the model back, build the same layers again, and let `loadModel(model, path)` fill them.
+
+We try it in a temporary folder, which Python removes at the end of the `with` block. We also offer the file to a network of another width.
+"""
+
+# %%
+restored, narrow = makeReader(0.2, 0.5, randomSeed=seed + 50), makeReader(0.2, 0.5, hiddenDim=64)
+restored.eval()  # The mode is not in the file.
+assert not np.allclose(restored.forward(heldOutPixels), reader.forward(heldOutPixels))
+
+with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder) / "reader.npz"
+    saveModel(reader, path)
+    loadModel(restored, path)
+    try:
+        loadModel(narrow, path)
+    except ValueError as error:
+        print(str(error).replace(str(path), path.name))
+    else:
+        raise AssertionError("The file should have been refused.")
+
+assert np.array_equal(restored.forward(heldOutPixels), reader.forward(heldOutPixels))
+print("\nThe restored model gives the same logits, to the last bit.")
+
+# %% [markdown]
+r"""
+A file that does not fit is refused, and the model stays as it was. The optimizer is not saved, so if you go on training a loaded model, its momentum starts again from 0.
+
+To keep the reader, put a name such as `"reader.npz"` in place of `None`. The file will appear beside this notebook, and replace any file of that name. On Binder, download it before you leave.
+"""
+
+# %%
+savePath = None
+
+if savePath is not None:
+    saveModel(reader, savePath)
+    print(f"Saved {savePath}.")
+
+# %% [markdown]
+r"""
+## Your turn
+
+### Exercise 1: by hand
+
+A dropout layer with $p = 0.75$ turned $X = \begin{pmatrix} 3 & -1 & 2 & 5 \end{pmatrix}$ into $Y = \begin{pmatrix} 0 & -4 & 0 & 20 \end{pmatrix}$. Now $G = \begin{pmatrix} 1 & 2 & 3 & -1 \end{pmatrix}$ comes back. What is $\partial L / \partial X$? Type it as a list of one row.
+
+A weight of 8 gets the gradient $g = 0$ three steps in a row, with $\eta = 0.25$, $\lambda = 2$ and no momentum. What is it afterwards?
+"""
+
+# %% tags=["exercise"]
+myGradInput = None
+myWeight = None
+
+# %% tags=["check"]
+# Run this cell to check exercise 1.
+checkAll(
+    myGradInput=checkAnswer(
+        myGradInput,
+        [[0, 8, 0, -4]],
+        [
+            ([[0, 2, 0, -1]], "The zeros are right. The kept entries were also scaled."),
+            ([[0, 2 / 0.75, 0, -1 / 0.75]], "p is the share that is dropped, not the share kept."),
+        ],
+    ),
+    myWeight=checkAnswer(
+        myWeight, 1, [(-4, "Each step takes a share of the weight as it then is, not as it began.")]
+    ),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+Read the mask off $X$ and $Y$, and use equation (5). For the weight, find the factor in equation (3).
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+The mask is $(0, 4, 0, 4)$, as $1 / (1 - 0.75) = 4$, and it multiplies $G$. The weight is multiplied by $1 - 0.25 \cdot 2 = 0.5$ at each step: 8, 4, 2, 1.
+"""
+
+# %% tags=["solution"]
+myGradInput = [[0, 8, 0, -4]]
+myWeight = 1
+
+# %% tags=["wrong"]
+myGradInput = [[0, 2, 0, -1]]
+myWeight = -4
+
+# %% [markdown]
+r"""
+### Exercise 2: drop a whole branch
+
+The residual layer of lesson 09 computes $X + f(X)$. This version tosses one coin for each *sample*, and drops the whole of $f$ for that sample:
+
+$$Y_{ni} = X_{ni} + s_n \, f(X)_{ni}.$$
+
+In training, $s_n$ is 0 or $1 / (1 - p)$, as in (4). In eval mode it is 1. Write both methods. `self.drawMask(N)` gives $s$ as a column of shape $(N, 1)$; keep it in `self.maskCache`.
+"""
+
+
+# %% tags=["exercise"]
+class DropBranch(BaseLayer):
+    def __init__(self, layer, rate, randomSeed=None):
+        self.layer, self.rate = layer, rate
+        self.generator = np.random.default_rng(randomSeed)
+
+    def drawMask(self, sampleCount):
+        return (self.generator.random((sampleCount, 1)) >= self.rate) / (1 - self.rate)
+
+    def forward(self, inputData):
+        raise NotImplementedError  # Replace this line.
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+    def getParameters(self):
+        return self.layer.getParameters()
+
+    def getGradients(self):
+        return self.layer.getGradients()
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 2.
+branch = LinearLayer(5, 5, randomSeed=0)
+training, evaluating = DropBranch(branch, 0.4, randomSeed=0), DropBranch(branch, 0.4, randomSeed=0)
+evaluating.eval()
+firstMask = (np.random.default_rng(0).random((6, 1)) >= 0.4) / 0.6
+checkAll(
+    training=checkLayer(training, batch, batch + firstMask * branch.forward(batch)),
+    eval=checkLayer(evaluating, batch, batch + branch.forward(batch)),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+Going forward, the order is $f$, then the mask, then the sum. Go back in the opposite order. What upstream gradient should $f$ be handed for a sample that was dropped? Does the mask touch the other route, from $X$ straight to $Y$?
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+The sum hands $G$ to both routes. On the branch, equation (5) turns it into $s \odot G$ *before* it enters $f$, so that a dropped sample adds nothing to the gradients of $f$'s parameters. The direct route has no mask. This method is known as *stochastic depth*.
+"""
+
+
+# %% tags=["solution"]
+class DropBranch(DropBranch):
+    def forward(self, inputData):
+        self.inputCache = inputData
+        self.maskCache = self.drawMask(len(inputData)) if self.isTraining else 1.0
+        self.outputCache = inputData + self.maskCache * self.layer.forward(inputData)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        return outputGradient + self.layer.backward(self.maskCache * outputGradient)
+
+
+# %% tags=["wrong"]
+class DropBranch(DropBranch):
+    def forward(self, inputData):
+        self.maskCache = self.drawMask(len(inputData)) if self.isTraining else 1.0
+        return inputData + self.maskCache * self.layer.forward(inputData)
+
+    def backward(self, outputGradient):
+        return outputGradient + self.maskCache * self.layer.backward(outputGradient)
+
+
+# %% tags=["wrong"]
+class DropBranch(DropBranch):
+    def forward(self, inputData):
+        self.maskCache = self.drawMask(len(inputData))
+        return inputData + self.maskCache * self.layer.forward(inputData)
+
+    def backward(self, outputGradient):
+        return outputGradient + self.layer.backward(self.maskCache * outputGradient)
+
+
+# %% [markdown]
+r"""
+### Exercise 3: stop early
+
+Write a function that trains `model` for at most `epochCount` epochs. `trainOneEpoch()` trains it for one, and returns the held-out loss after that epoch.
+
+Stop as soon as `patience` epochs in a row have brought no new lowest loss. However the training ends, leave the model with the parameters that it had after its best epoch.
+"""
+
+
+# %% tags=["exercise"]
+def stopEarly(model, trainOneEpoch, epochCount, patience):
+    raise NotImplementedError  # Replace this line.
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 3.
+def tryLosses(losses, patience, lastEpoch, bestEpoch):
+    model, done = LinearLayer(1, 1), []
+
+    def trainOneEpoch():
+        assert len(done) < len(losses), "It trained for more than `epochCount` epochs."
+        done.append(losses[len(done)])
+        model.weights[...] = model.bias[...] = len(done)  # The parameters tell the epoch.
+        return done[-1]
+
+    stopEarly(model, trainOneEpoch, len(losses), patience)
+    case = f"With the losses {losses} and patience {patience},"
+    assert len(done) == lastEpoch, f"{case} it ran {len(done)} epochs, and should run {lastEpoch}."
+    assert model.weights.item() == model.bias.item() == bestEpoch, (
+        f"{case} the model should end as it was after epoch {bestEpoch}. Did you keep copies of "
+        "all its parameters, and write them back into its arrays?"
+    )
+
+
+def tryStopping():
+    tryLosses([5, 3, 4, 2, 6, 5, 1], patience=2, lastEpoch=6, bestEpoch=4)
+    tryLosses([5, 2, 3, 4], patience=3, lastEpoch=4, bestEpoch=2)
+    tryLosses([3, 2, 1], patience=1, lastEpoch=3, bestEpoch=3)
+
+
+checkWork(tryStopping)
+
+# %% [markdown] tags=["hint"]
+r"""
+Keep three things: the lowest loss so far, the parameters that gave it, and the number of epochs since. `getParameters()` returns the arrays that training goes on changing, so a list of them is no record. Use `.copy()` to keep one, and `parameter[...] = ` to put it back.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+The patience is there because the held-out loss is noisy: one bad epoch does not show that it has turned. In a long run you would call `saveModel` at each new best, and `loadModel` at the end, so that the best model also survives a crash.
+"""
+
+
+# %% tags=["solution"]
+def stopEarly(model, trainOneEpoch, epochCount, patience):
+    lowest, waited = np.inf, 0
+    best = [parameter.copy() for parameter in model.getParameters()]
+    for _ in range(epochCount):
+        heldOutLoss = trainOneEpoch()
+        waited += 1
+        if heldOutLoss < lowest:
+            lowest, waited = heldOutLoss, 0
+            best = [parameter.copy() for parameter in model.getParameters()]
+        if waited == patience:
+            break
+    for parameter, kept in zip(model.getParameters(), best, strict=True):
+        parameter[...] = kept
+
+
+# %% tags=["wrong"]
+def stopEarly(model, trainOneEpoch, epochCount, patience):
+    lowest, waited = np.inf, 0
+    for _ in range(epochCount):
+        heldOutLoss = trainOneEpoch()
+        waited += 1
+        if heldOutLoss < lowest:
+            lowest, waited, best = heldOutLoss, 0, model.getParameters()
+        if waited == patience:
+            break
+    for parameter, kept in zip(model.getParameters(), best, strict=True):
+        parameter[...] = kept
+
+
+# %% [markdown]
+r"""
+## Recap
+
+| | Formula | In PyTorch |
+|---|---|---|
+| weight decay | $\theta \leftarrow (1 - \eta\lambda) \, \theta - \eta \, g$ | `weight_decay=` in `SGD` and `AdamW` |
+| dropout in training | $Y = S \odot X$ and $\partial L / \partial X = S \odot G$, with $S_{ni}$ either 0 or $1 / (1 - p)$ | `torch.nn.Dropout(p)` |
+| dropout in eval mode | $Y = X$ and $\partial L / \partial X = G$ | `model.eval()`, `model.train()` |
+| saving and loading | the numbers, into layers that you build again | `state_dict()`, `load_state_dict()` |
+
+Both methods give up some training loss to get a lower held-out loss, and only held-out data can say how much of either to use. Our optimizers decay every parameter. Large models often spare the biases, which move a border but do not make it sharper.
+"""
