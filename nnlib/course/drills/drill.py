@@ -49,7 +49,7 @@ class Drill:
     def _ipython_display_(self) -> None:
         formula = stack(self.latex.split(r", \qquad "))
         display(Prose(f"**{self.title}**\n\n{formula}\n\n{explainSymbols(self.problem)}"))
-        figure, axes = newFigure(width=6.5, height=2.0)
+        figure, axes = newFigure(width=6.5, height=2.2)
         drawGraph(axes, self.problem)
         showFigure(figure, describeGraph(self.problem))
         steps = stack([writeEquation(*step) for step in self.problem.steps.items()])
@@ -73,16 +73,19 @@ def explainSymbols(problem: Problem) -> str:
     sentences = ["The layer turns each entry $x$ of its input into an entry $y$ of its output."]
     if problem.parameters:
         letters = [axis for axis in SIZE_NAMES if any(axis in each.axes for each in terms)]
-        ranges = [f"${axis}$ over ${SIZE_NAMES[axis]} = {LENGTHS[axis]}$" for axis in letters[1:]]
+        ranges = ["$n$ runs over the $N$ samples"]
+        ranges += [f"${a}$ over ${SIZE_NAMES[a]} = {LENGTHS[a]}$ features" for a in letters[1:]]
         sentences = [
             f"The input $X$ has shape ${writeShape(problem.input)}$ and the output $Y$ has shape "
             f"${writeShape(problem.output)}$.",
-            f"The index $n$ runs over the $N$ samples, {joinWords(ranges)} features.",
+            f"The index {joinWords(ranges)}.",
         ]
         sentences += [
             f"${toLatex(each)}$ is an entry of `self.{ATTRIBUTES[each.name]}`."
             for each in problem.parameters
         ]
+    if any(each.operation == "matmul" for each in terms):
+        sentences.append("A sum ends at the next plus or minus sign outside brackets.")
     if any(each.operation == "sigmoid" for each in terms):
         sentences.append(r"$\sigma$ is the sigmoid.")
     return " ".join(sentences)

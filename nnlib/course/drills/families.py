@@ -39,7 +39,8 @@ class Builder(Problem):
         if kind == "exp":
             return (self.pick((-1, -HALF, -THIRD, THIRD, HALF, 1)) * a).exp()
         if kind == "bell":
-            return (-self.pick((Fraction(1, 4), THIRD, HALF, 1, 2)) * a**2).exp()
+            rate = 1 if isPlain else self.pick((Fraction(1, 4), THIRD, HALF, 1, 2))
+            return (-rate * a**2).exp()
         # No common factor, which a person would take out.
         pairs = ((1, 1), (2, 1), (3, 1), (1, 2), (3, 2), (1, 3), (2, 3), (1, 4), (3, 4))
         floor, slope = self.pick(pairs[:3] if isPlain else pairs)

@@ -77,6 +77,12 @@ def drawGraph(axes: Any, problem: Problem, marked: Term | None = None) -> None:
     places = {value: (at, heightOf(value, columns[at])) for value, at in depths.items()}
     for edge in edges:
         between = [(at, heightOf(edge, each)) for at, each in enumerate(columns) if edge in each]
+        for side, outermost in (
+            (0, max),
+            (-1, min),
+        ):  # An edge that goes round the rest stays level.
+            if all(columns[at][side] == edge for at, _ in between):
+                between = [(at, outermost(height for _, height in between)) for at, _ in between]
         points = [places[edge[0]], *between, places[edge[1]]]
         isBack = edge[0] == marked
         points = points[::-1] if isBack else points

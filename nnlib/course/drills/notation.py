@@ -51,6 +51,8 @@ def toLatex(term: Term, isSmall: bool = False) -> str:
         share = rf"\frac{{1}}{{{SIZE_NAMES[index]}}} " if operation == "mean" else ""
         return rf"{share}\sum_{index} {asFactor(first, isSmall)}"
     argument = toLatex(first, isSmall=True)
+    if r"\frac" in argument:  # One kind of fraction at a time.
+        argument = parts[0]
     isPlain = not any(each.operation in (*FUNCTIONS, "add", "subtract") for each in first.walk())
     if operation == "exp" and isPlain and len(list(first.walk())) <= LONGEST_EXPONENT:
         return f"e^{{{argument}}}"

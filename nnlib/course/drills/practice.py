@@ -15,7 +15,7 @@ SLOPES = {
     "exp": r"the slope of $e^a$ is $e^a$",
     "log": r"the slope of $\ln(a)$ is $1/a$",
     "root": r"the slope of $\sqrt{a}$ is $1/(2\sqrt{a})$",
-    "divide": r"the slope of $c/a$ along $a$ is $-(c/a)/a$",
+    "divide": r"the slope of $c/a$ along $a$ is $-c/a^2$",
 }
 
 
