@@ -8,9 +8,11 @@ import json
 import math
 import os
 import secrets
+import tokenize
 import zipfile
 import zlib
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +25,9 @@ from nnlib.structure import findParts, replaceParts
 
 FORMAT_VERSION = 1
 LARGEST_DESCRIPTION = 16_000_000  # Bytes.
-NUMBER = int | float | np.integer | np.floating | np.bool_
+STATE = np.ndarray | int | float | np.integer | np.floating | np.bool_
+# What `zipfile`, and NumPy's reader of headers, raise on bytes that they cannot make sense of.
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, tokenize.TokenError)
 
 
 @dataclass
@@ -33,60 +37,29 @@ class Contents:
     architecture: list[str] = field(default_factory=list)
     parameters: dict[str, Array] = field(default_factory=dict)
     state: dict[str, Any] = field(default_factory=dict)
-
-
-def takeContents(model: BaseLayer) -> Contents:
-    contents, firstPlaces = Contents(), dict[object, int]()
-    ties = []
-    for position, parameter in enumerate(model.getParameters()):
-        first = firstPlaces.setdefault(storageKey(parameter), position)
-        if first == position:
-            contents.parameters[f"parameter{position}"] = parameter
-        else:
-            ties.append(f"parameter {position} tied to parameter {first}")
-    skipped = {
-        *firstPlaces,
-        *(storageKey(g) for g in model.getGradients() if isinstance(g, np.ndarray)),
-    }
-    for path, layer in walkLayers(model, "model"):
-        # A whole number or switch given to the constructor, such as a stride, is architecture.
-        arguments = set(inspect.signature(type(layer)).parameters)
-        settings = []
-        for name, value in findParts(layer, np.ndarray | NUMBER | str):
-            if name in ("isTraining", "randomSeed") or name.partition("[")[0].endswith("Cache"):
-                continue
-            if name in arguments and isinstance(value, int | np.integer | str):
-                settings.append(f"{name}={value}")
-            elif np.asarray(value).dtype.kind in "biuf" and not (
-                isinstance(value, np.ndarray) and storageKey(value) in skipped
-            ):
-                contents.state[f"{path}.{name}"] = value
-        contents.architecture.append(
-            f"{path} = {type(layer).__name__}({', '.join(sorted(settings))})"
-        )
-    contents.architecture += ties
-    return contents
+    fixedShapes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # Of part of the state.
 
 
 def saveModel(model: BaseLayer, path: str | os.PathLike[str]) -> None:
     """Write exactly `path`. If that is interrupted, a file that was there stays as it was."""
     if not isinstance(model, BaseLayer):
         refuse("saveModel", "a model and then a path", type(model).__name__)
-    contents, target = takeContents(model), Path(path).resolve()
+    contents, target = takeContents(model), Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot save {path}: its folder does not exist.")
+    if target.is_dir():
+        raise IsADirectoryError(f"Cannot save {path}: it is a folder, so add a file's name.")
     description = json.dumps({"architecture": contents.architecture, "state": list(contents.state)})
-    arrays = {
+    arrays: dict[str, Any] = {
         "formatVersion": FORMAT_VERSION,
         "description": np.frombuffer(description.encode(), np.uint8),
-    }
-    arrays |= contents.parameters | {
-        f"state{i}": value for i, value in enumerate(contents.state.values())
+        **contents.parameters,
+        **{f"state{i}": value for i, value in enumerate(contents.state.values())},
     }
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
-            np.savez(file, **arrays)  # type: ignore[arg-type]
+            np.savez(file, **arrays)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
@@ -99,13 +72,11 @@ def loadModel(model: BaseLayer, path: str | os.PathLike[str]) -> None:
     if not isinstance(model, BaseLayer):
         refuse("loadModel", "a model and then a path", type(model).__name__)
     contents = takeContents(model)
-    with open(path, "rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                parameters, state = readContents(
-                    archive, model, contents, os.fstat(file.fileno()).st_size
-                )
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+                parameters, state = readContents(archive, contents, os.fstat(file.fileno()).st_size)
+        except DAMAGE as error:
             cause = f"it is truncated, damaged or not an .npz file ({error})"
             raise ValueError(f"Cannot load {path}: {cause}.") from error
         except ValueError as error:
@@ -116,80 +87,88 @@ def loadModel(model: BaseLayer, path: str | os.PathLike[str]) -> None:
         restoreState(layer, layerPath, state)
 
 
+def takeContents(model: BaseLayer) -> Contents:
+    contents, trained = Contents(), [*model.getParameters(), *model.getGradients()]
+    for path, layer in walkLayers(model, "model"):
+        takeLayer(layer, path, trained, contents)
+    firstPlaces: dict[object, int] = {}
+    for position, parameter in enumerate(model.getParameters()):
+        if not isinstance(parameter, np.ndarray) or parameter.dtype.kind != "f":
+            refuse(model, "parameters that are NumPy arrays of floats", repr(parameter))
+        first = firstPlaces.setdefault(storageKey(parameter), position)
+        if first == position:
+            contents.parameters[f"parameter{position}"] = parameter
+        else:
+            contents.architecture.append(f"parameter {position} tied to parameter {first}")
+    return contents
+
+
+def takeLayer(layer: BaseLayer, path: str, trained: list[Array], contents: Contents) -> None:
+    """Sort a layer's own attributes into architecture, state and what is not saved."""
+    arguments, settings = inspect.signature(type(layer)).parameters, []
+    isOurs = type(layer).__module__.startswith("nnlib.")
+    for name, value in findParts(layer, STATE | str):
+        if name in ("isTraining", "randomSeed") or name.partition("[")[0].endswith("Cache"):
+            continue
+        if name in arguments and isinstance(value, int | np.integer | np.bool_ | str):
+            settings.append(f"{name}={value}")
+        elif np.asarray(value).dtype.kind in "biuf":
+            if any(np.may_share_memory(value, array) for array in trained):
+                continue
+            contents.state[f"{path}.{name}"] = value
+            # A student's layer may start with one number in an array's place, and once it has
+            # run, any of its arrays may be shaped by the latest batch.
+            if isOurs or (np.size(value) > 1 and layer.inputCache is None):
+                contents.fixedShapes[f"{path}.{name}"] = np.shape(value)
+    contents.architecture.append(f"{path} = {type(layer).__name__}({', '.join(sorted(settings))})")
+
+
 def readContents(
-    archive: zipfile.ZipFile, model: BaseLayer, contents: Contents, fileSize: int
+    archive: zipfile.ZipFile, contents: Contents, fileSize: int
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Each array's header is held against the model before any of its data is read."""
-    names = {name.removesuffix(".npy") for name in archive.namelist()}
-    if "formatVersion" not in names:
-        for name in names:
-            readShape(archive, name)
-        raise ValueError("it has no format version, so saveModel did not write it")
-    version = readArray(archive, "formatVersion", (), "the format version")
-    if version != FORMAT_VERSION:
-        advice = (
-            ": it is from a newer release, so upgrade nnlib" if version > FORMAT_VERSION else ""
-        )
-        raise ValueError(
-            f"its format version is {version}, and this nnlib reads {FORMAT_VERSION}{advice}"
-        )
+    names = [name.removesuffix(".npy") for name in archive.namelist()]
+    if "formatVersion" in names:
+        requireKnownVersion(readArray(archive, "formatVersion", ()).item())
     shapes = {name: readShape(archive, name) for name in names}
+    if "formatVersion" not in names:
+        raise ValueError("it has no format version, so saveModel did not write it")
     architecture, stateNames = readDescription(archive, math.prod(shapes.get("description", (0,))))
-    for saved, ours in zip(
-        [*architecture, "nothing more"], [*contents.architecture, "nothing more"], strict=False
-    ):
+    other = "it is for another architecture"
+    for saved, ours in zip_longest(architecture, contents.architecture, fillvalue="nothing more"):
         if saved != ours:
-            raise ValueError(
-                f"it is for another architecture. It has {saved} where this model has {ours}"
-            )
+            raise ValueError(f"{other}. It has {saved} where this model has {ours}")
     members = {name: f"state{i}" for i, name in enumerate(stateNames)}
-    for name in sorted(
-        names ^ {"formatVersion", "description", *contents.parameters, *members.values()}
-    ):
-        side = "holds an array that this model lacks" if name in names else "lacks an array"
-        raise ValueError(f"it is damaged or for another architecture: it {side}, {name}")
-    fixed = findFixedShapes(model, contents)
-    for name in sorted(fixed.keys() - members.keys()):
-        raise ValueError(f"it is for another architecture: it lacks {name}")
+    expected = {"formatVersion", "description", *contents.parameters, *members.values()}
+    if extra := shapes.keys() - expected:
+        raise ValueError(f"{other}: it holds {min(extra)}, which this model lacks")
+    if missing := (expected - shapes.keys()) | (contents.fixedShapes.keys() - members.keys()):
+        raise ValueError(f"{other}, or damaged: it lacks {min(missing)}")
+    fixed = {name: each.shape for name, each in contents.parameters.items()} | contents.fixedShapes
+    for name, shape in fixed.items():
+        if (claimed := shapes[members.get(name, name)]) != shape:
+            raise ValueError(f"{other}: {name} claims the shape {claimed}, not {shape}")
     # An array that a layer makes only when it runs has no shape to be held against.
-    if sum(math.prod(shapes[members[name]]) for name in members if name not in fixed) > fileSize:
+    if sum(math.prod(shapes[at]) for name, at in members.items() if name not in fixed) > fileSize:
         raise ValueError("its arrays claim to be larger than the model and the file itself")
-    parameters = {
-        name: readArray(archive, name, each.shape, name)
-        for name, each in contents.parameters.items()
-    }
-    state = {
-        name: readArray(archive, at, fixed.get(name, shapes[at]), name)
-        for name, at in members.items()
-    }
-    return parameters, state
+    parameters = {name: readArray(archive, name, shapes[name]) for name in contents.parameters}
+    return parameters, {name: readArray(archive, at, shapes[at]) for name, at in members.items()}
 
 
-def findFixedShapes(model: BaseLayer, contents: Contents) -> dict[str, tuple[int, ...]]:
-    """The state that cannot be a cache of some batch, because its layer has not run, or is ours."""
-    fixed: dict[str, tuple[int, ...]] = {}
-    for path, layer in walkLayers(model, "model"):
-        if getattr(layer, "inputCache", None) is None or type(layer).__module__.startswith(
-            "nnlib."
-        ):
-            arrays = ((f"{path}.{name}", array) for name, array in findParts(layer, np.ndarray))
-            fixed |= {
-                name: array.shape
-                for name, array in arrays
-                if name in contents.state and array.size > 1
-            }
-    return fixed
+def requireKnownVersion(version: float) -> None:
+    if version != FORMAT_VERSION:
+        cause = f"its format version is {version}, and this nnlib reads {FORMAT_VERSION}"
+        advice = ": it is from a newer release, so upgrade nnlib"
+        raise ValueError(cause + advice if version > FORMAT_VERSION else cause)
 
 
 def readDescription(archive: zipfile.ZipFile, length: int) -> tuple[list[str], list[str]]:
     if not 0 < length <= LARGEST_DESCRIPTION:
         raise ValueError(f"its description of the model is missing or claims {length:,} bytes")
     try:
-        description = json.loads(
-            readArray(archive, "description", (length,), "the description").tobytes()
-        )
+        description = json.loads(readArray(archive, "description", (length,)).tobytes())
         return list(map(str, description["architecture"])), list(map(str, description["state"]))
-    except (KeyError, TypeError, json.JSONDecodeError, UnicodeDecodeError) as error:
+    except (KeyError, TypeError, ValueError) as error:
         raise ValueError("its description of the model is damaged") from error
 
 
@@ -197,13 +176,12 @@ def readShape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
     if f"{name}.npy" not in archive.namelist():
         raise ValueError(f"it holds {name}, which is no array, so saveModel did not write it")
     with archive.open(f"{name}.npy") as member:
-        isFirstFormat = np.lib.format.read_magic(member) == (1, 0)
-        read = (
-            np.lib.format.read_array_header_1_0
-            if isFirstFormat
-            else np.lib.format.read_array_header_2_0
-        )
-        shape, _, dtype = read(member)
+        try:
+            np.lib.format.read_magic(member)
+            # The later formats are for headers of over 64 kB, which no array of numbers needs.
+            shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        except (ValueError, SyntaxError, TypeError) as error:
+            raise ValueError(f"the header of {name} is damaged") from error
     if dtype.hasobject:
         raise ValueError(f"{name} needs pickle, which can run any code and is never used here")
     if dtype.kind not in "biuf" or min(shape, default=0) < 0:
@@ -211,28 +189,32 @@ def readShape(archive: zipfile.ZipFile, name: str) -> tuple[int, ...]:
     return shape
 
 
-def readArray(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], label: str) -> Array:
-    claimed = readShape(archive, name)
-    if claimed != shape:
-        raise ValueError(
-            f"it is for another architecture: {label} claims the shape {claimed}, not {shape}"
-        )
+def readArray(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...]) -> Array:
+    if (claimed := readShape(archive, name)) != shape:
+        raise ValueError(f"it is damaged: {name} claims the shape {claimed}, not {shape}")
     with archive.open(f"{name}.npy") as member:
-        array: Array = np.lib.format.read_array(member, allow_pickle=False)
+        try:
+            array: Array = np.lib.format.read_array(member, allow_pickle=False)
+        except ValueError as error:
+            raise ValueError(f"{name} is truncated or damaged") from error
+        if member.read(1):  # A checksum is compared only at the end of its member.
+            raise ValueError(f"it is damaged: {name} holds more data than its header says")
     return array
 
 
 def restoreState(layer: object, path: str, state: dict[str, Array]) -> None:
+    """Arrays are replaced, not written into: one may be a batch that belongs to the caller."""
+
     def restore(name: str, old: Any) -> Any:
         new = state.pop(f"{path}.{name}", None)
         if new is None:
             return old
-        if isinstance(old, np.ndarray) and old.shape == new.shape and old.flags.writeable:
-            old[...] = new
-            return old
-        return new.item() if new.ndim == 0 else new
+        if not isinstance(old, np.ndarray):
+            return new.item() if new.ndim == 0 else new
+        return new.astype(old.dtype) if old.dtype.kind == new.dtype.kind else new
 
-    replaceParts(layer, np.ndarray | NUMBER | None, restore)
-    for name in [name for name in state if name.removeprefix(f"{path}.").isidentifier()]:
-        attribute = name.removeprefix(f"{path}.")  # One that the layer creates as it runs.
-        vars(layer)[attribute] = restore(attribute, None)
+    replaceParts(layer, STATE | None, restore)
+    for name in [name.removeprefix(f"{path}.") for name in state]:
+        # What is left of this layer's state are attributes that it creates as it runs.
+        if name.isidentifier() and isinstance(getattr(layer, name, None), STATE | None):
+            vars(layer)[name] = restore(name, None)
