@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nnlib.arrays import Array, asInput, asNumbers, refuse
+from nnlib.arrays import Array, asInput, refuse
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class Tensor:
         return f"Tensor({self.value})"
 
     def __pow__(self, exponent: float) -> "Tensor":
+        if not isinstance(exponent, Real):
+            refuse(self, "a plain number as the exponent", type(exponent).__name__)
         return apply("power", self, p=float(exponent))
 
     def __getitem__(self, index: Any) -> "Tensor":
@@ -140,11 +143,7 @@ class Tensor:
         """Overwrite the gradient of each tensor on the tape. A single number needs no argument."""
         if outputGradient is None and self.value.size != 1:
             refuse(self, f"an upstream gradient for a result of shape {self.shape}", "none")
-        G = (
-            np.ones(self.shape)
-            if outputGradient is None
-            else asNumbers(self, outputGradient, "a gradient")
-        )
+        G = np.ones(self.shape) if outputGradient is None else asInput(self, outputGradient)
         if G.shape != self.shape:
             refuse(self, f"a gradient of its own shape {self.shape}", f"shape {G.shape}")
         tape = self.getTape()

@@ -70,8 +70,9 @@ class ResidualLayer(WrapperLayer):
         if F.shape != X.shape:
             self.outputCache = None
             refuse(self, f"a layer that keeps the shape {X.shape}", f"an output of shape {F.shape}")
-        self.inputCache, self.outputCache = X, X.astype(F.dtype, copy=False) + F
-        return self.outputCache
+        Y: Array = X.astype(F.dtype, copy=False) + F
+        self.inputCache, self.outputCache = X, Y
+        return Y
 
     def backward(self, outputGradient: Array) -> Array:
         G = asGradient(self, outputGradient)

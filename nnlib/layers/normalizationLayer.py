@@ -121,4 +121,5 @@ class LayerNormLayer(NormLayer):
 
     def average(self, A: Array) -> Array:
         # A product with ones is a sum, and on short rows it is several times faster than `mean`.
-        return A @ np.ones((self.featureDim, 1), A.dtype) / self.featureDim
+        total: Array = A @ np.ones((self.featureDim, 1), A.dtype)
+        return total / self.featureDim

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nnlib import SequentialModel, SGDOptimizer
+from nnlib import AdamOptimizer, SequentialModel, SGDOptimizer, clipGradients
 from tests.core.studentLayer import Scale
 
 
@@ -59,3 +59,50 @@ def test_a_faulty_layer_is_refused_before_any_step(name, value, message):
     with pytest.raises(ValueError, match=message):
         SGDOptimizer().step(SequentialModel([good, faulty]))
     assert_array_equal(good.gain, 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_adams_first_step_is_the_learning_rate_whatever_the_gradients_size(dtype):
+    layer = Scale(3).astype(dtype)
+    gain, layer.slope[...] = layer.gain, [1e-3, -1e3, 0]
+    AdamOptimizer(np.float64(0.1)).step(layer)
+    assert_allclose(gain, np.array([[0.9, 1.1, 1]], dtype), rtol=1e-5, strict=True)
+    assert_array_equal(layer.slope, np.array([[1e-3, -1e3, 0]], dtype))
+
+
+def test_adam_steps_a_parameter_that_is_a_single_number():
+    layer = Scale(1)
+    layer.gain, layer.slope = np.array(1.0), np.array(2.0)
+    AdamOptimizer(0.1, weightDecay=1).step(layer)
+    assert_allclose(layer.gain, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("beta1", 1), ("beta2", -0.1), ("epsilon", 0), ("weightDecay", -1)]
+)
+def test_adams_bad_settings_are_refused(name, value):
+    with pytest.raises(ValueError, match=f"AdamOptimizer expected {name} .* got {value!r}"):
+        AdamOptimizer(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("slopes", "maxNorm", "norm", "clipped"),
+    [
+        ([3, -4], 1, 5, [0.6, -0.8]),
+        ([3, -4], 6, 5, [3, -4]),
+        ([0, 0], 1, 0, [0, 0]),
+        ([3e30, 4e30], 1, 5e30, [0.6, 0.8]),
+        ([3, np.inf], 1, np.inf, [3, np.inf]),
+    ],
+)
+def test_clipping_uses_one_factor_and_returns_the_norm_before(slopes, maxNorm, norm, clipped):
+    model = SequentialModel([Scale(1), Scale(1)]).astype(np.float32)
+    gradients = model.getGradients()
+    gradients[0][...], gradients[1][...] = slopes
+    assert clipGradients(model, maxNorm) == pytest.approx(norm)
+    assert_allclose(np.ravel(gradients), clipped, rtol=1e-6)
+
+
+def test_clipping_needs_a_positive_norm():
+    with pytest.raises(ValueError, match="clipGradients expected maxNorm .* got 0"):
+        clipGradients(Scale(1), 0)

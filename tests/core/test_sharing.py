@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nnlib import LinearLayer, SequentialModel, SGDOptimizer, TanhLayer, assertGradients
+from nnlib import (
+    AdamOptimizer,
+    LinearLayer,
+    SequentialModel,
+    SGDOptimizer,
+    TanhLayer,
+    assertGradients,
+    clipGradients,
+)
 from nnlib.sharing import pairGradients
 
 X, G = np.random.default_rng(0).normal(size=(2, 5, 3))
@@ -62,3 +70,27 @@ def test_separate_slices_of_one_array_are_not_a_tie():
     model, first, last = makeTied(np.copy)
     first.weights, last.weights = np.ones((2, 3, 3))
     assert len(pairGradients(model)) == 4
+
+
+@forTies
+def test_adam_steps_once(tie):
+    model, first, last = makeTied(tie)
+    model.forward(X)
+    model.backward(G)
+    expected = 0.9 * first.weights - 0.1 * np.sign(first.gradWeights + tie(last.gradWeights))
+    AdamOptimizer(0.1, weightDecay=1).step(model)
+    assert_allclose(first.weights, expected, atol=1e-6)
+
+
+@forTies
+def test_clipping_measures_the_summed_gradient(tie):
+    model, first, last = makeTied(tie)
+    model.forward(X)
+    model.backward(G)
+
+    def findNorm():
+        parts = [first.gradWeights + tie(last.gradWeights), first.gradBias, last.gradBias]
+        return np.linalg.norm(np.concatenate(parts))
+
+    assert findNorm() == pytest.approx(clipGradients(model, 0.1))
+    assert findNorm() == pytest.approx(0.1)
