@@ -66,17 +66,15 @@ def readReference() -> list[str]:
 
 
 def readLines(path: Path) -> list[str]:
-    if path.stat().st_size > LARGEST_FILE:
-        refuse(
-            "loadCorpus", f"a file of at most {LARGEST_FILE:,} bytes", f"{path.stat().st_size:,}"
-        )
-    advice = f"{path} is not UTF-8 text. Save it again with the encoding UTF-8."
+    if (size := path.stat().st_size) > LARGEST_FILE:
+        refuse("loadCorpus", f"a file of at most {LARGEST_FILE:,} bytes", f"{size:,} in {path}")
+    advice = "Save it again as plain text with the encoding UTF-8."
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        raise ValueError(advice) from error
+        raise ValueError(f"{path} is not UTF-8 text. {advice}") from error
     if "\0" in text:
-        raise ValueError(advice)
+        raise ValueError(f"{path} holds NUL bytes, as UTF-16 and binary files do. {advice}")
     return text.splitlines()
 
 
@@ -86,9 +84,8 @@ def cutWindows(tokens: Array, length: int) -> tuple[Array, Array]:
     count = (len(tokens) - 1) // length
     if count < 1:
         refuse("cutWindows", f"more than {length} tokens", len(tokens))
-    return tokens[: count * length].reshape(count, length), tokens[1 : count * length + 1].reshape(
-        count, length
-    )
+    inputs, targets = tokens[: count * length], tokens[1 : count * length + 1]
+    return inputs.reshape(count, length), targets.reshape(count, length)
 
 
 def findBigramLoss(corpus: Corpus) -> float:
