@@ -1,0 +1,748 @@
+# %% [markdown]
+r"""
+# 14 · Embeddings
+
+Every input so far was a measurement: a bill's length, a pixel's brightness. From here on the input is text, and a character measures nothing. An embedding layer gives each character a row of numbers, and lets the network learn them.
+
+By the end you will be able to derive the gradient of looking up a row, score a model of text in nats, and make it write. You need the linear layer of [lesson 02](02_linear_layer.ipynb), cross-entropy from [lesson 05](05_softmax_cross_entropy.ipynb), and Adam from [lesson 08](08_optimizers.ipynb).
+"""
+
+# %% tags=["folded"]
+# Run this cell first: it imports what the lesson uses.
+import numpy as np
+
+import nnlib
+from nnlib import (
+    AdamOptimizer,
+    BaseLayer,
+    CrossEntropyLoss,
+    LinearLayer,
+    SequentialModel,
+    SoftmaxLayer,
+    assertGradients,
+    checkGradients,
+)
+from nnlib.course import (
+    GRADIENT,
+    PARAMETER,
+    VALUE,
+    Matrix,
+    checkAll,
+    checkAnswer,
+    checkLayer,
+    choice,
+    drawMatrices,
+    explore,
+    findBigramLoss,
+    loadCorpus,
+    newFigure,
+    showFigure,
+    slider,
+    useStyle,
+)
+from nnlib.course.figures.embeddings import drawCharacterMap, drawPairTable, drawRow, drawScores
+
+useStyle()
+
+# %% [markdown]
+r"""
+## Which character comes next?
+
+The task, from here to the GPT of lesson 18, is to read some text and predict the next character. The text supplies its own labels: the label of each character is the one after it.
+
+We use Python's language reference, which comes with Python. To use a text of your own, in any language, set `textPath` to the name of a UTF-8 file and run the lesson again. The prose describes the bundled text, whose numbers differ a little from one version of Python to the next.
+"""
+
+# %%
+textPath = None  # Or a file of your own, such as "novel.txt".
+
+corpus = loadCorpus(textPath)
+tokens, V, isBundled = corpus.trainTokens, len(corpus.characters), textPath is None
+print(f"{len(tokens):,} characters to train on, {len(corpus.heldOutTokens):,} held out, V = {V}")
+print(repr(corpus.decode(tokens[:18])), "is", tokens[:18])
+
+# %% [markdown]
+r"""
+The different characters make up the **vocabulary**, and $V$ is its size. `loadCorpus` numbers them from 0 to $V - 1$, commonest first, and a character's number is its **token**. If a text has more than 1,000 different characters, as a Chinese novel does, the rarest ones share the last token, which prints as �.
+
+Predicting the next token is classification with $V$ classes, so $V$ takes the place of lesson 05's $K$. The letter $T$ no longer means targets: the next lesson needs it for the length of a sequence.
+
+### An answer by counting
+
+This lesson looks back by one character only. Two neighbouring characters are called a **bigram**, and we can predict from them with no network at all. Let $C_{vk}$ count how often token $v$ is followed by token $k$, and let $c_v = \sum_k C_{vk}$ be the total of row $v$. The share of the times that $k$ came next is
+
+$$Q_{vk} = C_{vk} / c_v. \tag{1}$$
+"""
+
+# %%
+counts = np.zeros((V, V))
+for this, following in zip(tokens[:-1], tokens[1:], strict=True):
+    counts[this, following] += 1
+totals = counts.sum(axis=1, keepdims=True)
+counted = counts / np.maximum(totals, 1)  # Equation (1). A row with no counts stays zero.
+
+common = corpus.characters[:24]
+figure, axes = newFigure(width=5.6, height=4.6)
+drawPairTable(axes, counted, common, "$Q$ for the commonest characters")
+showFigure(figure, "A table of which character follows which. A few cells in each row are dark.")
+if isBundled:
+    assert corpus.decode(counted[corpus.encode("h.,")].argmax(axis=1)) == "e  "
+
+# %% [markdown]
+r"""
+The mark ␣ is a space, and ↵ is the end of a line. Read along a row: `h` is most often followed by `e`, and a full stop or a comma by a space.
+
+### Scoring a prediction in nats
+
+The loss is lesson 05's cross-entropy: the mean of $-\log p$, where $p$ is the probability that the model gave to the character that did come next. With the natural logarithm, its unit is called the **nat**.
+
+To get a feeling for a loss $L$, work out $e^L$. A model that spreads its probability evenly over $m$ characters, the right one among them, scores $-\log(1/m) = \log m$. So a loss of $L$ nats is like hesitating between $e^L$ equally likely characters. That number is called the **perplexity**.
+"""
+
+
+# %%
+def scoreTable(P, tokens):
+    """The loss of a table whose row v holds the probabilities of what follows token v."""
+    return -np.log(P[tokens[:-1], tokens[1:]]).mean()  # One entry of P for each pair.
+
+
+shares = counts.sum(axis=0) / counts.sum()  # How common each character is.
+evenLoss = scoreTable(np.full((V, V), 1 / V), tokens)
+blindLoss = scoreTable(np.tile(shares, (V, 1)), tokens)  # The same row, whatever came before.
+countedLoss = scoreTable(counted, tokens)
+
+for name, value in (("even", evenLoss), ("blind", blindLoss), ("counted", countedLoss)):
+    print(f"{name:8} {value:.2f} nats, like a choice among {np.exp(value):.0f}")
+if isBundled:
+    assert evenLoss - 1 > blindLoss > countedLoss + 0.6
+
+# %% [markdown]
+r"""
+The *blind* table knows how common each character is, and ignores its input. Looking at one character takes off about 0.7 nats more, which halves the choice.
+
+### A network that reads the token as a number
+
+Counting will not take us far: with ten characters of context, the table would need $V^{10}$ rows. We want a network, so let us give the token to a linear layer and see whether it can match the counts.
+
+`trainOnPairs` is the training loop of lesson 06, with random places in the text as its mini-batch. `inputs[v]` is what the model is shown for token $v$. The learning rate falls in a straight line towards zero, so that the noise of the mini-batches dies down at the end.
+"""
+
+
+# %%
+def trainOnPairs(model, inputs, learningRate=0.1, stepCount=400, watch=None, randomSeed=0):
+    """Train a model to predict the next token, and return its (V, V) table of probabilities."""
+    generator = np.random.default_rng(randomSeed)
+    loss, optimizer = CrossEntropyLoss(), AdamOptimizer()
+    for step in range(stepCount):
+        if watch:
+            watch(step)
+        places = generator.integers(len(tokens) - 1, size=512)
+        loss.forward(model.forward(inputs[tokens[places]]), tokens[places + 1])
+        model.backward(loss.backward())
+        optimizer.learningRate = learningRate * (1 - step / stepCount)
+        optimizer.step(model)
+    return SoftmaxLayer().forward(model.forward(inputs))
+
+
+allTokens = np.arange(V)
+asNumbers = ((allTokens - tokens.mean()) / tokens.std()).reshape(V, 1)  # One standardized feature.
+numberLoss = scoreTable(trainOnPairs(LinearLayer(1, V, randomSeed=0), asNumbers), tokens)
+print(f"blind {blindLoss:.2f}, token as a number {numberLoss:.2f}, counted {countedLoss:.2f}")
+if isBundled:
+    assert numberLoss > blindLoss - 0.1
+
+# %% [markdown]
+r"""
+It is hardly better than ignoring the input. Each logit is a straight line in the token's number, so the logits for token 2 must lie halfway between those for tokens 1 and 3. But the numbers are only names, and what follows `t` is not halfway between what follows two other letters. **How can a layer read a name, and what is its gradient?**
+
+## A lookup is a product with a one-hot row
+
+Give each token a feature of its own. Write $s_n$ for the token of sample $n$, and turn it into a one-hot row of length $V$, as lesson 05 did with labels. The bracket is 1 when the statement in it is true, and 0 when it is not:
+
+$$X_{nv} = [s_n = v]. \tag{2}$$
+
+No token now lies between two others. Feed these rows to a linear layer with weights $W$ of shape $(V, D)$, where we are free to choose the width $D$. One entry of its output is
+
+$$\begin{aligned}
+Y_{ni} &= \sum_v X_{nv} \, W_{vi} && \text{lesson 02's equation (1), with no bias} \\
+&= \sum_v [s_n = v] \, W_{vi} && \text{put in (2)} \\
+&= W_{s_n, i} && \text{every term but } v = s_n \text{ is zero.}
+\end{aligned}$$
+
+So the product copies a row of $W$, and we can skip the multiplying:
+
+$$\boxed{Y_{n,:} = W_{s_n,:}} \qquad s \text{ is } (N,), \quad W \text{ is } (V, D), \quad Y \text{ is } (N, D). \tag{3}$$
+
+Row $v$ of $W$ is the **embedding** of token $v$, and $W$ is called the **table**. A bias would add nothing new, because adding it to every row of the table has the same effect.
+"""
+
+# %% [markdown]
+r"""
+Here is a vocabulary of $V = 3$ tokens with $D = 2$, and a batch of $N = 4$. In NumPy, equation (3) is `W[s]`.
+"""
+
+# %%
+s = np.array([2, 0, 2, 2])
+W = np.array([[1.0, -1], [0, 2], [3, 4]])
+X = np.eye(3)[s]  # Equation (2)
+assert np.array_equal(X @ W, W[s])
+
+figure, axes = newFigure(height=2.7)
+matrices = [
+    Matrix("$s$", s[:, None], VALUE, marked=np.s_[0]),
+    "→",
+    Matrix("$X$", X, VALUE, marked=np.s_[0, 2]),
+    "×",
+    Matrix("$W$", W, PARAMETER, marked=np.s_[2, :]),
+    "=",
+    Matrix("$Y$", W[s], VALUE, marked=np.s_[0, :]),
+]
+drawMatrices(axes, matrices, caption="$s_0 = 2$, so row 0 of $Y$ is row 2 of $W$")
+showFigure(figure, "Token 2 becomes a row with a 1 in column 2, which picks out row 2 of W.")
+
+# %% [markdown]
+r"""
+## The gradient of the table
+
+Ask lesson 02's two questions about one entry $W_{vi}$. **Which outputs does it affect?** By (3) it is copied to $Y_{ni}$ for each sample $n$ whose token is $v$, and to no other place. **How fast do they change?** A copy changes at the rate 1. With $G = \partial L / \partial Y$ as always, and $j$ running over the columns of $Y$:
+
+$$\begin{aligned}
+\frac{\partial L}{\partial W_{vi}} &= \sum_n \sum_j G_{nj} \, \frac{\partial Y_{nj}}{\partial W_{vi}} && \text{one branch for each entry of } Y \\
+&= \sum_n \sum_j G_{nj} \, [s_n = v] \, [j = i] && Y_{nj} = W_{s_n, j} \text{ is our entry only if row and column match} \\
+&= \sum_n [s_n = v] \, G_{ni} && \text{only } j = i \text{ is left.}
+\end{aligned}$$
+
+The bracket keeps the samples whose token is $v$. The same samples are kept for every column $i$, so we can write a whole row at once:
+
+$$\boxed{\frac{\partial L}{\partial W_{v,:}} = \sum_{n \,:\, s_n = v} G_{n,:}} \qquad V \text{ rows of length } D, \text{ the shape of } W. \tag{4}$$
+
+Read the sum as "over those $n$ for which $s_n = v$". Each row of $G$ goes back to the row of the table that it came from, and **where a token repeats, its rows add**. A token that is not in the batch gets an empty sum, which is zero.
+"""
+
+# %% [markdown]
+r"""
+There is a second way to the same result. The bracket is $X_{nv}$, so the last line of the derivation is $\sum_n X_{nv} G_{ni}$, entry $(v, i)$ of $X^\top G$. That is the linear layer's formula, as it must be. The product takes $NVD$ multiplications, nearly all of them by zero, where (4) takes $ND$ additions.
+
+### The input has no gradient
+
+A derivative asks what a tiny change would do, and there is no token 2.001. So $\partial L / \partial s$ does not exist. Nothing needs it either, because the embedding is the first layer. To keep the contract, `backward` returns zeros in the shape of the input.
+
+### With pencil and paper
+
+Keep $s = (2, 0, 2, 2)$, and suppose that this $G$ came back:
+
+$$G = \begin{pmatrix} 1 & 2 \\ 3 & -1 \\ -2 & 1 \\ 4 & 1 \end{pmatrix}$$
+
+| Row of $\partial L / \partial W$ | Samples with that token | Sum of their rows of $G$ |
+|---|---|---|
+| 0 | $n = 1$ | $(3, -1)$ |
+| 1 | none | $(0, 0)$ |
+| 2 | $n = 0, 2, 3$ | $(1, 2) + (-2, 1) + (4, 1) = (3, 4)$ |
+
+In code that is a loop over the samples. `np.add.at(array, indices, values)` runs the same loop inside NumPy.
+"""
+
+# %%
+G = np.array([[1.0, 2], [3, -1], [-2, 1], [4, 1]])
+
+byLoop, byNumpy = np.zeros_like(W), np.zeros_like(W)
+for n in range(len(s)):
+    byLoop[s[n]] += G[n]  # Equation (4)
+np.add.at(byNumpy, s, G)
+
+assert byLoop.tolist() == byNumpy.tolist() == (X.T @ G).tolist() == [[3, -1], [0, 0], [3, 4]]
+print(byLoop)
+
+# %% [markdown]
+r"""
+Pick a row $v$ of the gradient, and the picture marks the rows of $G$ that made it. You can also change the last sample's token.
+
+**Predict first.** If the last token changes from 2 to 1, which rows of $\partial L / \partial W$ change? What happens to the totals of its columns?
+"""
+
+
+# %%
+def drawRowSources(figure, v, lastToken):
+    batch = np.array([*s[:3], lastToken])
+    gradient, isUsed = np.eye(3)[batch].T @ G, batch == v
+    matrices = [
+        Matrix("$s$", batch[:, None], VALUE, marked=isUsed),
+        Matrix("$G$", G, GRADIENT, marked=isUsed),
+        "→",
+        Matrix(r"$\partial L/\partial W$", gradient, GRADIENT, marked=np.s_[v, :]),
+    ]
+    terms = " + ".join(f"$G_{{{n},:}}$" for n in np.flatnonzero(isUsed)) or "0"
+    drawMatrices(figure.subplots(), matrices, rf"$\partial L/\partial W_{{{v},:}}$  =  {terms}")
+
+
+explore(
+    drawRowSources,
+    "The rows of G whose token is v are marked. They add up to row v of the table's gradient.",
+    height=2.9,
+    v=slider("row v", range(3), start=2),
+    lastToken=slider("last token", range(3), start=2),
+)
+
+# %% [markdown]
+r"""
+The row $(4, 1)$ leaves row 2 and arrives in row 1. The columns still total $(6, 3)$, as those of $G$ do, because every row of $G$ lands in exactly one place.
+
+## The layer as a class
+
+Nothing in the derivation needs the tokens to be a flat list. If they come as an array of any shape, such as a batch of sentences, let $n$ run over all its places. `W[s]` and `np.add.at` both do that, and the output gets one more axis, of length $D$.
+
+The table starts at random, with variance $1/D$ in each entry, so that the $D$ squares in a row add up to about 1.
+"""
+
+
+# %%
+class Embedding(BaseLayer):
+    def __init__(self, vocabularySize, embeddingDim, randomSeed=None):
+        generator = np.random.default_rng(randomSeed)
+        self.weights = generator.normal(0, embeddingDim**-0.5, (vocabularySize, embeddingDim))
+        self.gradWeights = np.zeros_like(self.weights)
+
+    def forward(self, inputData):
+        self.inputCache = inputData
+        self.outputCache = self.weights[inputData]  # Equation (3)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        self.gradWeights[...] = 0  # Forget the last batch, because the next line adds.
+        np.add.at(self.gradWeights, self.inputCache, outputGradient)  # Equation (4)
+        return np.zeros(self.inputCache.shape)  # A token has no gradient.
+
+    def getParameters(self):
+        return [self.weights]
+
+    def getGradients(self):
+        return [self.gradWeights]
+
+
+assertGradients(Embedding(3, 2, randomSeed=0), s)
+
+# %% [markdown]
+r"""
+`nnlib.EmbeddingLayer` gives the same numbers, here for two sequences of three tokens. It also refuses a token outside the table, where NumPy would take $-1$ to mean the last row.
+"""
+
+# %%
+ours, theirs = Embedding(3, 2, randomSeed=0), nnlib.EmbeddingLayer(3, 2, randomSeed=0)
+sequences = np.array([[2, 0, 2], [1, 2, 0]])
+upstream = np.random.default_rng(0).normal(size=(2, 3, 2))
+
+assert np.allclose(ours.forward(sequences), theirs.forward(sequences))
+assert np.allclose(ours.backward(upstream), theirs.backward(upstream))
+assert np.allclose(ours.gradWeights, theirs.gradWeights)
+print(f"Tokens {sequences.shape} give {ours.outputCache.shape}. Outputs and gradients agree.")
+
+# %% [markdown]
+r"""
+### The `+=` that does not add
+
+It is natural to shorten the loop to `gradWeights[s] += G`. NumPy carries that out in three stages: it copies out the rows `gradWeights[s]`, adds $G$ to the copy, and writes the rows of the copy back. Row 2 is written three times, and only the last write stays.
+"""
+
+
+# %%
+class CarelessEmbedding(Embedding):
+    def backward(self, outputGradient):
+        self.gradWeights[...] = 0
+        self.gradWeights[self.inputCache] += outputGradient  # Should be np.add.at.
+        return np.zeros(self.inputCache.shape)
+
+
+careless = CarelessEmbedding(3, 2, randomSeed=0)
+careless.forward(s)
+careless.backward(G)
+assert careless.gradWeights[2].tolist() == [4, 1]  # The last row of G, where (3, 4) is right.
+careless.forward(np.array([2, 0, 1]))
+careless.backward(G[:3])
+assert np.array_equal(careless.gradWeights[[2, 0, 1]], G[:3])  # With no repeats, it is right.
+
+report = checkGradients(careless, s)
+assert {finding.cause for finding in report.findings} == {"repeated-index"}
+report
+
+# %% [markdown]
+r"""
+On a batch such as $(2, 0, 1)$ the careless layer is right, so a small example worked by hand can miss the mistake. **Test a lookup on a batch in which some index repeats.** In a batch of real text nearly all of them do.
+
+## A table that learns to count
+
+The smallest network for our task is one embedding layer with $D = V$, whose output we use as the logits. Row $v$ of $W$ then holds the logits of what follows token $v$, and its softmax is a row of probabilities $P_{v,:}$. This is a **bigram model**. We can work out where training will take it.
+
+Take all $N$ pairs of the text as one batch, and write $y_n$ for the label of sample $n$, the token that came next. Lesson 05 found the gradient of the logits to be the probabilities minus the one-hot label, over $N$. That is our $G$:
+
+$$\begin{aligned}
+\frac{\partial L}{\partial W_{vk}} &= \sum_{n \,:\, s_n = v} \frac{P_{vk} - [y_n = k]}{N} && \text{equation (4); all these samples have the same } P_{v,:} \\
+&= \frac{c_v P_{vk} - C_{vk}}{N} && \text{there are } c_v \text{ of them, and } C_{vk} \text{ have the label } k \\
+&= \frac{c_v}{N} \, (P_{vk} - Q_{vk}) && C_{vk} = c_v Q_{vk} \text{ by (1).}
+\end{aligned}$$
+
+$$\boxed{\frac{\partial L}{\partial W_{vk}} = \frac{c_v}{N} \, (P_{vk} - Q_{vk})} \tag{5}$$
+
+A logit is pushed down while its probability is above the counted share, and up while it is below. The pushing stops only at $P = Q$: **gradient descent rediscovers counting.**
+"""
+
+# %% [markdown]
+r"""
+### No table does better
+
+A zero gradient need not be a minimum, so compare the loss $L(P)$ of any table with the loss $L(Q)$ of the counts. We need one fact: the curve $\log x$ lies under its tangent at $x = 1$, so $-\log x \ge 1 - x$. The sums run over the pairs $(v, k)$ that occur in the text.
+
+$$\begin{aligned}
+L(P) - L(Q) &= \frac{1}{N} \sum_{v,k} C_{vk} \Big(\!-\log \frac{P_{vk}}{Q_{vk}}\Big) && \text{the pair } (v, k) \text{ is scored } C_{vk} \text{ times} \\
+&\ge \frac{1}{N} \sum_{v,k} C_{vk} \Big(1 - \frac{P_{vk}}{Q_{vk}}\Big) && -\log x \ge 1 - x \\
+&= \frac{1}{N} \sum_v c_v \Big(1 - \sum_k P_{vk}\Big) && C_{vk} / Q_{vk} = c_v, \text{ and } \textstyle\sum_k C_{vk} = c_v \\
+&\ge 0 && \text{probabilities in a row add up to at most 1.}
+\end{aligned}$$
+
+So `countedLoss` is a floor. On the training text, no model that sees one character can go below it, however many layers it has. Now train the table, once with our layer and once with the careless one.
+"""
+
+# %%
+bigram, snapshots = Embedding(V, V, randomSeed=0), {}
+
+
+def keepSnapshot(step):
+    if step in (0, 2, 5, 10, 20, 50, 100, 200, 399):
+        snapshots[step] = SoftmaxLayer().forward(bigram.weights[: len(common)])
+
+
+learned = trainOnPairs(bigram, allTokens, learningRate=0.2, watch=keepSnapshot)
+spoiled = trainOnPairs(CarelessEmbedding(V, V, randomSeed=0), allTokens, learningRate=0.2)
+learnedLoss, spoiledLoss = scoreTable(learned, tokens), scoreTable(spoiled, tokens)
+
+print(f"counted {countedLoss:.3f}, learned {learnedLoss:.3f}, with `+=` {spoiledLoss:.3f}")
+assert learnedLoss >= countedLoss
+if isBundled:
+    assert learnedLoss < countedLoss + 0.03 and spoiledLoss > learnedLoss + 0.05
+
+# %% [markdown]
+r"""
+The table comes within 0.03 nats of the floor. The careless layer learns too, from one sample of each token in a batch, and ends a little worse. Its loss curve would not have told you that anything was wrong.
+
+The widget shows one row of the table during training, and under it the gradient (5).
+
+**Predict first.** At step 0 all the probabilities are close to $1/V$. For the row of `h`, which entry has the largest gradient, and with which sign?
+"""
+
+
+# %%
+def drawLearning(figure, v, step):
+    P, share = snapshots[step][v], totals[v, 0] / totals.sum()
+    gradient = share * (P - counted[v])  # Equation (5)
+    drawRow(figure, P, counted[v], gradient, common, reach=1.1 * share * counted[v].max() + 1e-9)
+
+
+explore(
+    drawLearning,
+    "Learned probabilities move onto the counted ones, and the gradient under them shrinks to 0.",
+    height=3.6,
+    v=choice("this character", {repr(c): v for v, c in enumerate(common)}, start="'h'" if isBundled else None),
+    step=slider("training step", snapshots, start=5),
+)  # fmt: skip
+
+# %% [markdown]
+r"""
+It is `e`, whose probability is furthest below its counted share. The gradient is negative there, so the step raises that logit. As the dots settle on the grey bars, the gradient fades. Its scale changes from row to row with the factor $c_v / N$: a rare character gets a small gradient, which is one reason to train embeddings with Adam, whose steps do not depend on that scale.
+
+### The score to beat
+
+The floor belongs to the training text. The held-out text has pairs that were never counted, where $Q_{vk} = 0$ and the loss would be infinite. The usual cure is to add a small number, here 0.1, to every count.
+"""
+
+# %%
+smoothed = (counts + 0.1) / (counts + 0.1).sum(axis=1, keepdims=True)
+baseline = scoreTable(smoothed, corpus.heldOutTokens)
+
+assert np.isclose(baseline, findBigramLoss(corpus))
+print(f"The counted bigram on held-out text: {baseline:.2f} nats a character")
+
+# %% [markdown]
+r"""
+Later lessons get this number from `findBigramLoss`, and measure their models against it.
+
+## Narrow embeddings
+
+With $D = V$, each character has a row to itself and learns nothing from the others. Real models choose a much smaller $D$, and let further layers work on the row. Here one linear layer turns the $D$ numbers into $V$ logits.
+
+With $D = 1$ this is the network that failed at the start, with one difference: each token's number is now learned.
+"""
+
+# %%
+models, scores = {}, {"token as a number": numberLoss}
+for D in (1, 2, 4, 16):
+    models[D] = SequentialModel([Embedding(V, D, randomSeed=0), LinearLayer(D, V, randomSeed=0)])
+    scores[f"embedding, D = {D}"] = scoreTable(trainOnPairs(models[D], allTokens), tokens)
+
+figure, axes = newFigure(height=2.7)
+drawScores(axes, scores, {"counted": countedLoss, "blind": blindLoss})
+showFigure(figure, "As the embedding widens, the loss falls from near blind to near counted.")
+if isBundled:
+    assert np.all(np.diff(list(scores.values())) < -0.08)
+    assert scores["embedding, D = 16"] < countedLoss + 0.06
+
+# %% [markdown]
+r"""
+One learned number beats the given number, and each wider table does better again. Sixteen numbers for each character bring the loss within 0.06 nats of the floor.
+
+With $D = 2$ each row is a point in the plane, so we can look at what was learned. The linear layer gives nearly the same prediction to points that are close. **Predict:** which characters will end up as neighbours?
+"""
+
+# %%
+before, after = Embedding(V, 2, randomSeed=0).weights, models[2].layers[0].weights
+figure, (left, right) = newFigure(columns=2, height=3.8)
+drawCharacterMap(left, before, common, "aeiou", "Before training")
+drawCharacterMap(right, after, common, "aeiou", "After training")
+showFigure(figure, "Characters as points. At first they are mixed; later the vowels lie together.")
+
+if isBundled:
+    vowels, consonants = after[corpus.encode("aiou")], after[corpus.encode("tsnrlchd")]
+    within = np.linalg.norm(vowels[:, None] - vowels, axis=2).sum() / 12  # 4 × 3 pairs
+    between = np.linalg.norm(vowels[:, None] - consonants, axis=2).mean()
+    print(f"mean distance among a, i, o, u: {within:.1f}; from them to consonants: {between:.1f}")
+    assert within < 0.6 * between
+    assert counted[corpus.encode("eaiou"), corpus.encode(" ")].argmax() == 0
+
+# %% [markdown]
+r"""
+The vowels `a`, `i`, `o` and `u` have gathered, and nobody told the model what a vowel is. They are followed by much the same letters, so by (4) their rows got much the same gradients. `e` has a reason to lie further off: it ends a word more often than the other four.
+
+## Making it write
+
+A model that predicts the next character can write. Draw a character at random with the model's probabilities, append it, and use it as the next input. This is called **sampling**.
+
+To draw from $p = (0.2, 0.5, 0.3)$, lay the three lengths end to end. They end at the running totals $0.2$, $0.7$ and $1$. A uniform random number $u$ between 0 and 1 falls in each piece with a probability equal to its length: $u = 0.6$ falls in the second, and so draws token 1. `generator.choice` does this.
+"""
+
+
+# %%
+def writeText(P, length, pick):
+    written = [tokens[0]]
+    for _ in range(length):
+        written.append(pick(P[written[-1]]))
+    return corpus.decode(np.array(written))
+
+
+generator = np.random.default_rng(0)
+sampled = writeText(learned, 240, lambda p: generator.choice(V, p=p))
+likeliest = writeText(learned, 60, np.argmax)
+print(f"Sampled:\n{sampled}\n\nAlways the likeliest:\n{likeliest}")
+if isBundled:
+    assert len(set(likeliest[30:])) < 8 < len(set(sampled[30:]))
+
+# %% [markdown]
+r"""
+Always taking the likeliest character ends in a loop: as soon as one character comes up a second time, all that followed it follows again. Sampling avoids that. Its text has plausible pairs and few real words, because by the third letter of a word the model has forgotten the first. To get under the floor, a model needs a memory, and that is lesson 15.
+
+## Your turn
+
+### Exercise 1: by hand
+
+A table has $V = 4$ rows and $D = 2$ columns. It looked up the tokens $s = (3, 1, 3, 0, 1)$, and this came back:
+
+$$G = \begin{pmatrix} 1 & 0 \\ 2 & -1 \\ 4 & 3 \\ -1 & 5 \\ -2 & 2 \end{pmatrix}$$
+
+Write $\partial L / \partial W$ as a list of rows. Then count the pairs in the text `abaab`, and give the loss of the counted table on that same text, in nats. You may use `np.log`.
+"""
+
+# %% tags=["exercise"]
+myGradWeights = None
+myLoss = None
+
+# %% tags=["check"]
+# Run this cell to check exercise 1.
+overwritten = ([[-1, 5], [-2, 2], [0, 0], [4, 3]], "Tokens 1 and 3 occur twice. Their rows add.")
+total = -np.log(2 / 3 * 2 / 3 * 1 / 3)
+divisors = [(total, "That is the sum. Take the mean."), (total / 5, "There are only four pairs.")]
+checkAll(
+    myGradWeights=checkAnswer(myGradWeights, [[-1, 5], [0, 1], [0, 0], [5, 3]], [overwritten]),
+    myLoss=checkAnswer(myLoss, total / 4, divisors, tolerance=0.01),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+The gradient has the table's shape, $(4, 2)$, and not that of $G$. For the loss, list the pairs: `ab`, `ba`, `aa`, `ab`. Equation (1) gives each its probability.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+Token 0 gets row 3 of $G$, token 1 gets rows 1 and 4, token 2 gets none, and token 3 gets rows 0 and 2.
+
+`a` is followed twice by `b` and once by `a`, and `b` always by `a`. So the four pairs have the probabilities $2/3$, $1$, $1/3$ and $2/3$, and the mean of $-\log p$ is about 0.477.
+"""
+
+# %% tags=["solution"]
+myGradWeights = [[-1, 5], [0, 1], [0, 0], [5, 3]]
+myLoss = -np.log([2 / 3, 1, 1 / 3, 2 / 3]).mean()
+
+# %% tags=["wrong"]
+myGradWeights = [[-1, 5], [-2, 2], [0, 0], [4, 3]]
+myLoss = 1.9095
+
+# %% [markdown]
+r"""
+### Exercise 2: one table at both ends
+
+The narrow model has a $(V, D)$ table and a $(D, V)$ linear layer. Many language models save one of the two by using the table for both, which is called **tying** the weights:
+
+$$E_{n,:} = W_{s_n,:}, \qquad Y = E \, W^\top.$$
+
+`forward` is written. Write `backward`.
+"""
+
+
+# %% tags=["exercise"]
+class Tied(BaseLayer):
+    def __init__(self, weights):
+        self.weights = np.array(weights, dtype=float)
+        self.gradWeights = np.zeros_like(self.weights)
+
+    def forward(self, inputData):
+        self.inputCache = inputData
+        self.rowCache = self.weights[inputData]  # E
+        self.outputCache = self.rowCache @ self.weights.T
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+    def getParameters(self):
+        return [self.weights]
+
+    def getGradients(self):
+        return [self.gradWeights]
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 2.
+checkLayer(Tied(W), s, expectedOutput=W[s] @ W.T)
+
+# %% [markdown] tags=["hint"]
+r"""
+The second step is a linear layer with input $E$ and weights $W^\top$. Lesson 02 gives the gradient of $W^\top$, so transpose it. It also gives $\partial L / \partial E$, which is the upstream gradient of the lookup. The two uses of $W$ are two branches.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+The product gives $W^\top$ the gradient $E^\top G$, so it gives $W$ the transpose, $G^\top E$. It passes back $\partial L / \partial E = G W$, and the lookup adds those rows in by (4):
+
+$$\frac{\partial L}{\partial W_{v,:}} = (G^\top E)_{v,:} + \sum_{n \,:\, s_n = v} (G W)_{n,:}.$$
+
+Now every row gets a gradient, even that of a token which is not in the batch.
+"""
+
+
+# %% tags=["solution"]
+class Tied(Tied):
+    def backward(self, outputGradient):
+        self.gradWeights[...] = outputGradient.T @ self.rowCache
+        np.add.at(self.gradWeights, self.inputCache, outputGradient @ self.weights)
+        return np.zeros(self.inputCache.shape)
+
+
+# %% tags=["wrong"]
+class Tied(Tied):
+    def backward(self, outputGradient):
+        self.gradWeights[...] = outputGradient.T @ self.rowCache
+        return np.zeros(self.inputCache.shape)
+
+
+# %% [markdown]
+r"""
+### Exercise 3: reading between the rows
+
+For a measurement, such as an age, a place between two rows does have a meaning. Split a real input $x_n$ into its whole part $s_n$ and the rest $r_n = x_n - s_n$, and blend the two neighbouring rows:
+
+$$Y_{n,:} = (1 - r_n) \, W_{s_n,:} + r_n \, W_{s_n + 1,:}.$$
+
+The input has shape $(N,)$, and lies strictly between 0 and $V - 1$. This time it has a gradient, except at the whole numbers. Write both methods.
+"""
+
+
+# %% tags=["exercise"]
+class Blend(BaseLayer):
+    def __init__(self, weights):
+        self.weights = np.array(weights, dtype=float)
+        self.gradWeights = np.zeros_like(self.weights)
+
+    def forward(self, inputData):
+        raise NotImplementedError  # Replace this line.
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+    def getParameters(self):
+        return [self.weights]
+
+    def getGradients(self):
+        return [self.gradWeights]
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 3.
+places = np.array([0.25, 1.5, 0.75, 1.2, 1.6])
+blended = np.column_stack([np.interp(places, range(3), column) for column in W.T])
+checkLayer(Blend(W), places, expectedOutput=blended)
+
+# %% [markdown] tags=["hint"]
+r"""
+`inputData.astype(int)` gives $s$, and `r[:, None]` is a column that broadcasts along the rows. There are two lookups, so the table needs `np.add.at` twice. A tiny change of $x_n$ leaves $s_n$ alone and changes $r_n$ by the same amount. It moves all $D$ outputs of sample $n$.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+Row $s_n$ reaches the output at the rate $1 - r_n$, and row $s_n + 1$ at the rate $r_n$, so each gets that share of $G_{n,:}$. The input reaches $Y_{ni}$ at the rate $W_{s_n + 1, i} - W_{s_n, i}$, and its $D$ branches add:
+
+$$\frac{\partial L}{\partial x_n} = \sum_i G_{ni} \, (W_{s_n + 1, i} - W_{s_n, i}).$$
+"""
+
+
+# %% tags=["solution"]
+class Blend(Blend):
+    def forward(self, inputData):
+        self.inputCache = inputData
+        s, r = inputData.astype(int), (inputData % 1)[:, None]
+        self.outputCache = (1 - r) * self.weights[s] + r * self.weights[s + 1]
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        s, r = self.inputCache.astype(int), (self.inputCache % 1)[:, None]
+        self.gradWeights[...] = 0
+        np.add.at(self.gradWeights, s, (1 - r) * outputGradient)
+        np.add.at(self.gradWeights, s + 1, r * outputGradient)
+        return (outputGradient * (self.weights[s + 1] - self.weights[s])).sum(axis=1)
+
+
+# %% tags=["wrong"]
+class Blend(Blend):
+    def forward(self, inputData):
+        self.inputCache = inputData
+        s, r = inputData.astype(int), (inputData % 1)[:, None]
+        return (1 - r) * self.weights[s] + r * self.weights[s + 1]
+
+    def backward(self, outputGradient):
+        s, r = self.inputCache.astype(int), (self.inputCache % 1)[:, None]
+        self.gradWeights[...] = 0
+        np.add.at(self.gradWeights, s, (1 - r) * outputGradient)
+        np.add.at(self.gradWeights, s + 1, r * outputGradient)
+        return np.zeros(len(s))
+
+
+# %% [markdown]
+r"""
+## Recap
+
+| | As a product | As a lookup | In NumPy |
+|---|---|---|---|
+| forward | $XW$, with $X$ one-hot | $Y_{n,:} = W_{s_n,:}$ | `W[s]` |
+| $\partial L / \partial W$ | $X^\top G$ | row $v$ is $\sum_{n : s_n = v} G_{n,:}$ | `np.add.at(gradWeights, s, G)` |
+
+An embedding is a linear layer on one-hot rows, with the multiplications by zero left out. A row that is read several times gets the sum of their gradients, and the tokens get none.
+
+A model of text is scored in nats a character, and $e^L$ is the size of the choice that it has left. Of all models that see one character, the counted table has the lowest training loss.
+
+PyTorch calls this layer `torch.nn.Embedding`. There, `index_add_` does the work of `np.add.at`, and `torch.multinomial` samples.
+"""
