@@ -1,7 +1,8 @@
 """Check a backward pass against its forward pass, and name the mistake (lesson 07).
 
-Measuring: `randomness`, `specimen`, `inputs`, `trial`.
-Diagnosing: `causes` holds the tables of probes in `conduct`, `repairs`, `paths` and `factors`.
+Measuring: `randomness`, `specimen`, `inputs`, `trial`, `jacobians`, `held`.
+Diagnosing: `causes` holds the tables of the probes in `conduct`, `repairs`, `paths`, `slopes`,
+`steps`, `wiring` and `factors`.
 Presenting: `report`, `pictures`.
 """
 

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from nnlib.gradcheck import conduct, factors, paths, repairs
+from nnlib.gradcheck import conduct, factors, paths, repairs, slopes, steps, wiring
 from nnlib.gradcheck.inputs import jitter, resize
 from nnlib.gradcheck.report import Finding
 from nnlib.gradcheck.specimen import INPUT
@@ -36,7 +36,7 @@ PROBES: list[tuple[str, Probe]] = [
     ("not-implemented", repairs.nothingReturned),
     ("order", repairs.otherOrder),
     ("shape", repairs.wrongShape),
-    ("missing-path", paths.zeroFromLostSteps),
+    ("missing-path", steps.zeroFromLostSteps),
     ("zero", repairs.leftAtZero),
     ("not-finite", repairs.notFinite),
     ("passthrough", repairs.passedThrough),
@@ -44,18 +44,26 @@ PROBES: list[tuple[str, Probe]] = [
     ("upstream", repairs.notLinear),
     ("transpose", repairs.transposed),
     ("missing-path", paths.lostSkip),
+    ("missing-path", wiring.lostInnerSkip),
+    ("missing-path", wiring.skippedPart),
     ("wrong-cache", repairs.otherCache),
     ("shape", repairs.hiddenShapeError),
     ("shape", repairs.summedTooFar),
+    ("repeated-index", paths.rightWithoutRepeats),
     ("missing-path", paths.lostBlocks),
     ("missing-path", paths.lostSlices),
     ("repeated-index", paths.repeatedIndex),
     ("missing-path", paths.lostStatistic),
     ("passthrough", repairs.passedThroughScaled),
+    ("passthrough", slopes.lostSlope),
+    ("missing-path", slopes.lostProductTerm),
+    ("missing-path", paths.lostInputs),
     ("shape", paths.wrongAxis),
-    ("missing-path", paths.lostSteps),
-    ("missing-path", paths.unusedMatrix),
-    ("missing-path", paths.lostCarry),
+    ("missing-path", steps.lostSteps),
+    ("missing-path", paths.lostBranch),
+    ("missing-path", steps.lostCarry),
+    ("missing-path", steps.lostRecurrence),
+    ("transpose", paths.transposedJacobian),
     ("scale", repairs.scaledBlock),
 ]
 # Run on the constant that a probe leaves over. All that hold are reported.
@@ -91,8 +99,9 @@ def diagnose(first: Trial, second: Trial, tensors: list[str]) -> list[Finding]:
     @cache
     def otherBatch() -> Trial | None:
         resized = resize(first.specimen, first.generator)
-        try:
-            return Trial(jitter(resized, first.generator), 0, first.effort) if resized else None
+        try:  # Only a ratio is read from this one, and a few entries give that.
+            moved = jitter(resized, first.generator) if resized else None
+            return Trial(moved, 0, first.effort / 20) if moved else None
         except Exception:
             return None
 

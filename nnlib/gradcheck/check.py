@@ -17,7 +17,6 @@ from nnlib.gradcheck import conduct, repairs
 from nnlib.gradcheck.causes import diagnose, diagnoseConduct, dropConsequences
 from nnlib.gradcheck.errors import explainError
 from nnlib.gradcheck.inputs import chooseInputType, jitter, resize, spread
-from nnlib.gradcheck.jacobians import findJacobians
 from nnlib.gradcheck.randomness import Randomness
 from nnlib.gradcheck.report import Finding, Report, Row
 from nnlib.gradcheck.specimen import INPUT, Specimen, isLike, isNumeric, prepareLayer
@@ -39,7 +38,6 @@ def checkGradients(
             rows = check.tabulate(findings)
     finally:
         randomness.rewind()
-        findJacobians.cache_clear()
     return Report(type(subject).__name__, rows, findings, check.notes)
 
 

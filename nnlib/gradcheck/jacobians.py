@@ -1,13 +1,13 @@
 """The true Jacobian of one tensor, and the one that `backward` implies."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from nnlib.arrays import Array
 from nnlib.gradcheck.inputs import shrink
-from nnlib.gradcheck.trial import Trial
+from nnlib.gradcheck.trial import Trial, remembered
 
 SMALL, LARGEST = 400, 1500  # Entries on a side: shrink the input past one, give up past the other.
 
@@ -39,16 +39,27 @@ class Jacobians:
         return np.asarray(self.outputIndex[axis][:, None] == self.tensorIndex[axis])
 
 
-@lru_cache(maxsize=2)
+@remembered
+def crop(trial: Trial) -> Trial:
+    return Trial(shrink(trial.specimen), 0)
+
+
+@remembered
+def claimRows(trial: Trial) -> list[dict[str, Any]]:
+    """What `backward` claims when the loss is one entry of the output, for each entry."""
+    output = trial.output
+    return [trial.specimen.start().backward(pick(output, row)) for row in range(output.size)]
+
+
+@remembered
 def findJacobians(trial: Trial, tensor: str) -> Jacobians | None:
     if max(trial.output.size, trial.specimen.valueOf(tensor).size) > SMALL:
-        trial = Trial(shrink(trial.specimen), 0)
+        trial = crop(trial)
     value, output = trial.specimen.valueOf(tensor), trial.output
-    if output.size > LARGEST or output.size * value.size > 5 * LARGEST**2 or trial.isCoarse:
+    total = sum(trial.specimen.valueOf(name).size for name in trial.specimen.tensors)
+    if output.size > LARGEST or output.size * total > 5 * LARGEST**2 or trial.isCoarse:
         return None
-    rows = [
-        trial.specimen.start().backward(pick(output, row))[tensor] for row in range(output.size)
-    ]
+    rows = [claims[tensor] for claims in claimRows(trial)]
     claimed = np.reshape(rows, (output.size, value.size))
     entries = np.arange(value.size) if value.size <= LARGEST else trial.measure(tensor).entries
     columns = [

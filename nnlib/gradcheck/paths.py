@@ -1,12 +1,14 @@
 """Probes that compare Jacobians: which paths from a tensor to the output does `backward` follow?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from nnlib.arrays import Array
+from nnlib.gradcheck.held import backwardWith, findHeld
 from nnlib.gradcheck.jacobians import Jacobians, findJacobians
-from nnlib.gradcheck.repairs import Verdict, backwardWith, findHeld, firstRepair
+from nnlib.gradcheck.repairs import Verdict, firstRepair
 from nnlib.gradcheck.specimen import INPUT, isLike
 from nnlib.gradcheck.trial import Trial
 
@@ -21,7 +23,13 @@ def lostSkip(trial: Trial, tensor: str) -> Verdict | None:
         "the input gradient is short by exactly the upstream gradient. The input also reaches the "
         "output directly, and that path adds its own gradient."
     )
-    verdict = firstRepair(trial, tensor, [(claim + trial.upstream, message)])
+    repairs = [(claim + trial.upstream, message)]
+    for name, held in findHeld(trial).items() if trial.specimen.positions else ():
+        for factor, gate in ((f"`{name}`", held), (f"1 - `{name}`", 1 - held)):
+            if held.shape == claim.shape:
+                gated = message.replace("gradient. The", f"gradient times {factor}. The")
+                repairs.append((claim + trial.upstream * gate, gated))
+    verdict = firstRepair(trial, tensor, repairs)
     return verdict if verdict and verdict.ratio == 1 else None
 
 
@@ -41,7 +49,7 @@ def lostSlices(trial: Trial, tensor: str) -> Verdict | None:
             if (
                 isOneRun
                 and (len(lost) >= len(kept) or not isFeatures)
-                and not isOverwritten(J, side)
+                and not (len(kept) > 1 and isOverwritten(J, side))
             ):
                 unit = "sample" if axis == 0 else f"position along axis {axis}"
                 return Verdict(
@@ -146,7 +154,13 @@ def isMadeOf(block: Array, pattern: Array, slack: float) -> bool:
 def repeatedIndex(trial: Trial, tensor: str) -> Verdict | None:
     """Of the several places that read an entry, at most one has left its gradient there."""
     J = findJacobians(trial, tensor)
-    if J is None or not J.isSubset:
+    if J is None or not (J.isClaimed & J.isPath).any():
+        return None
+    ratio = 1.0
+    if not J.isSubset:  # A constant may be lost as well.
+        ratio = float(np.median((J.claimed / J.true)[J.isClaimed & J.isPath]))
+        J = replace(J, claimed=J.claimed / ratio)
+    if not J.isSubset:
         return None
     # One place may have several channels, so a place is an output index with one axis ignored.
     for ignored in (None, *range(1, len(J.outputIndex))):
@@ -165,84 +179,112 @@ def repeatedIndex(trial: Trial, tensor: str) -> Verdict | None:
             return Verdict(
                 f"{trial.describe(tensor)} is wrong where `forward` read an entry more than once: "
                 "one use has overwritten the others. Repeated indices and overlapping windows must "
-                "add up."
+                "add up.",
+                ratio,
             )
     return None
 
 
-def withoutMatrix(trial: Trial, tensor: str) -> Iterator[tuple[str, Trial]]:
-    """Each weight matrix in turn set to zero. That removes paths, and may lay the lost one bare."""
-    for name in list(trial.specimen.positions)[:12]:
-        if name != tensor and trial.specimen.valueOf(name).squeeze().ndim == 2:
-            specimen = trial.specimen.vary()
-            specimen.valueOf(name)[...] = 0
-            yield name, Trial(specimen, 0, trial.effort / 10)
-
-
-def unusedMatrix(trial: Trial, tensor: str) -> Verdict | None:
-    for name, without in withoutMatrix(trial, tensor):
-        changed = backwardWith(trial, tensor, {name: 2 * trial.specimen.valueOf(name) + 1})
-        isUnused = np.array_equal(changed, trial.claims[tensor])
-        if isUnused and without.isSizable(tensor) and without.fits(without.claims[tensor], tensor):
-            return Verdict(
-                f"{trial.describe(tensor)} leaves out the path through `{name}`: it never uses "
-                f"that parameter, and is right only when it is zero. {ADD_UP}"
-            )
-    return None
-
-
-def lostCarry(trial: Trial, tensor: str) -> Verdict | None:
-    """Of two paths through time, such as an LSTM's, the one that needs no matrix is lost."""
-    if tensor != INPUT or not isSequence(trial) or not isRightAtFirstStep(trial, tensor):
+def rightWithoutRepeats(trial: Trial, tensor: str) -> Verdict | None:
+    """Distinct indices give the right gradient, and the same shape with repeats does not."""
+    if not trial.specimen.takesIndices:
         return None
-    for name, without in withoutMatrix(trial, tensor):
-        if lostBlocks(without, INPUT):
-            return Verdict(
-                "the input gradient lacks a path from one step to the next, one that does not go "
-                f"through `{name}`. {ADD_UP}"
-            )
-    return None
-
-
-def isSequence(trial: Trial) -> bool:
     X = trial.specimen.inputData
-    return X.ndim == 3 == trial.output.ndim and X.shape[1] == trial.output.shape[1] > 1
-
-
-def isRightAtFirstStep(trial: Trial, tensor: str) -> bool:
-    first = Trial(trial.specimen, 0, trial.effort / 10)
-    first.upstream[:, 1:] = 0
-    first.claims = trial.specimen.start().backward(first.upstream)
-    return first.fits(first.claims[tensor], tensor)
-
-
-def lostSteps(trial: Trial, tensor: str) -> Verdict | None:
-    """A parameter that all steps share, whose gradient is right for the first step alone."""
-    if INPUT in trial.failures or not isSequence(trial) or not isRightAtFirstStep(trial, tensor):
+    values = np.arange(min(X.min(), 0), X.max() + 1, dtype=X.dtype)[::-1]
+    while X.size > len(values):
+        axis = 0 if len(X) > 1 else int(np.argmax(X.shape))
+        X = X.take(range(X.shape[axis] - 1), axis)
+    distinct, repeated = (
+        Trial(trial.specimen.vary(inputData=np.resize(each, X.shape)), 0, trial.effort / 10)
+        for each in (values, values[:1])
+    )
+    ratio = distinct.findRatio(distinct.claims[tensor], tensor)
+    if ratio is None or not distinct.isSizable(tensor):
         return None
-    claim, X = trial.claims[tensor], trial.specimen.inputData
-    if np.any(claim):
-        # If only step 0 counts, a change to any later step of the cached input goes unnoticed.
-        moved = X + (np.arange(X.shape[1]) > 0)[:, None]
-        changes = {name: moved for name, held in findHeld(trial).items() if np.array_equal(held, X)}
-        oneStep = Trial(trial.specimen.vary(inputData=X[:, :1].copy()), 0, trial.effort / 10)
-        isShown = np.array_equal(backwardWith(trial, tensor, changes), claim) and oneStep.isSizable(
-            tensor
-        )
-    else:  # The first state is zero, so the hidden weights get nothing from step 0.
-        isShown = any(
-            np.any(trial.claims[name]) and lostSteps(trial, name) for name in trial.failures
-        )
-    if not isShown:
+    if repeated.fits(repeated.claims[tensor] / ratio, tensor):
         return None
     return Verdict(
-        f"{trial.describe(tensor)} is right for the first step and does not add the later ones. "
-        "A parameter that every step uses gets the sum of their gradients."
+        f"{trial.describe(tensor)} goes wrong where an index occurs more than once. The gradients "
+        "of all its uses must add up.",
+        ratio,
     )
 
 
-def zeroFromLostSteps(trial: Trial, tensor: str) -> Verdict | None:
-    return None if np.any(trial.claims[tensor]) else lostSteps(trial, tensor)
+def lostInputs(trial: Trial, tensor: str) -> Verdict | None:
+    """Each output depends on inputs of its own, and hands its gradient to only some of them."""
+    if np.size(trial.specimen.targets) == trial.specimen.inputData.size:
+        return None  # In a loss that goes entry by entry, that is a wrong slope and no lost path.
+    J = findJacobians(trial, tensor) if tensor == INPUT else None
+    if J is None or not J.isSubset or J.isPath.sum(axis=0).max() > 1:
+        return None
+    if not np.array_equal(J.isClaimed.any(axis=1), J.isPath.any(axis=1)):
+        return None
+    index = J.tensorIndex[:, J.isLost.any(axis=0).argmax()].tolist()
+    return Verdict(
+        f"the input gradient is zero at entries that do affect the output, such as {index}, and "
+        "right elsewhere. Every input that `forward` used gets a gradient."
+    )
+
+
+def withoutMatrix(trial: Trial) -> Iterator[tuple[str, Trial]]:
+    """Each weight matrix in turn set to zero. That removes paths, and may lay the lost one bare."""
+    for name in list(trial.specimen.positions)[:12]:
+        if trial.specimen.valueOf(name).squeeze().ndim == 2:
+            specimen = trial.specimen.vary()
+            specimen.valueOf(name)[...] = 0
+            yield name, Trial(specimen, trial.seed, trial.effort / 10)
+
+
+def isUnread(trial: Trial, name: str) -> bool:
+    """Whether the input gradient ignores a parameter, and each copy of it that `forward` kept."""
+    numbers = np.sort(trial.specimen.valueOf(name), axis=None)
+    changes = {
+        held: 2 * array + 1
+        for held, array in findHeld(trial, withInner=True).items()
+        if array.size == numbers.size and np.array_equal(np.sort(array, axis=None), numbers)
+    }
+    return bool(changes) and np.array_equal(
+        backwardWith(trial, INPUT, changes), trial.claims[INPUT]
+    )
+
+
+def lostBranch(trial: Trial, tensor: str) -> Verdict | None:
+    """The path through one matrix is left out, or every path but that one.
+
+    Only the input comes before every matrix. A parameter's gradient may ignore one and be right.
+    """
+    trials = dict(withoutMatrix(trial)) if tensor == INPUT else {}
+    for name, without in trials.items():
+        claim = without.claims[INPUT]
+        if isUnread(trial, name) and without.isSizable(INPUT) and without.fits(claim, INPUT):
+            return Verdict(
+                f"the input gradient leaves out the path through `{name}`: it never uses that "
+                f"parameter, and is right only when it is zero. {ADD_UP}"
+            )
+    for name, without in trials.items():
+        if np.any(without.claims[INPUT]) or not without.isSizable(INPUT):
+            continue
+        rest, repaired = without.measure(INPUT), trial.claims[INPUT].copy()
+        repaired.flat[rest.entries] += rest.values
+        isShared = np.isin(trial.measure(INPUT).entries, rest.entries)
+        if isShared.sum() > 2 and not trial.findMismatches(repaired, INPUT)[isShared].any():
+            return Verdict(
+                f"the input gradient follows only the path through `{name}`, but the input "
+                f"reaches the output by another way too. {ADD_UP}"
+            )
+    return None
+
+
+def transposedJacobian(trial: Trial, tensor: str) -> Verdict | None:
+    J = findJacobians(trial, tensor) if tensor == INPUT else None
+    if J is None or J.true.shape != J.true.T.shape:
+        return None
+    if not trial.agree(J.claimed, J.true.T, J.slack).all():
+        return None
+    return Verdict(
+        "`backward` moves the upstream gradient the way that `forward` moves a value, so its "
+        "Jacobian is transposed. A gradient goes back to the inputs that an output came from."
+    )
 
 
 def wrongAxis(trial: Trial, tensor: str) -> Verdict | None:
@@ -253,12 +295,18 @@ def wrongAxis(trial: Trial, tensor: str) -> Verdict | None:
     axes = range(J.trial.output.ndim)
     mixed = [axis for axis in axes if (J.isPath & ~J.sharePlace(axis)).any()]
     claimed = [axis for axis in axes if (J.isClaimed & ~J.sharePlace(axis)).any()]
-    extra = [axis for axis in claimed if axis not in mixed]
-    # A sum links every entry along its axes with every other; a shift or a reversal does not.
-    isLinked = np.logical_and.reduce([J.sharePlace(axis) | (axis in claimed) for axis in axes])
-    if not mixed or not extra or J.isClaimed[isLinked].mean() < 0.95:
+
+    def isSum(links: Array, along: list[int]) -> bool:
+        """A sum links every entry along its axes with every other; a shift or reversal does not."""
+        isLinked = np.logical_and.reduce([J.sharePlace(axis) | (axis in along) for axis in axes])
+        return bool(along and links[isLinked].mean() >= 0.95)
+
+    if not mixed or claimed == mixed or not isSum(J.isClaimed, claimed):
         return None
+    if set(claimed) < set(mixed) and (J.isSubset or not isSum(J.isPath, mixed)):
+        return None
+    yours, right = (" and ".join(map(str, each)) for each in (claimed, mixed))
     return Verdict(
-        f"the input gradient mixes entries along axis {extra[0]}, but `forward` mixes them only "
-        f"along axis {' and '.join(map(str, mixed))}. Check the axis of each sum or mean."
+        f"the input gradient mixes entries along axis {yours}, but `forward` mixes them along "
+        f"axis {right}. Check the axis of each sum or mean."
     )

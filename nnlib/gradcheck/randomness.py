@@ -42,7 +42,12 @@ class Randomness:
 def readState(source: Any) -> Any:
     if isinstance(source, np.random.Generator):
         return source.bit_generator.state
-    return source.get_state() if hasattr(source, "set_state") else source.getstate()
+    if not hasattr(source, "get_state"):
+        return source.getstate()
+    state = source.get_state(legacy=False)
+    if "key" in state["state"]:  # NumPy restores this several times faster from a list.
+        state["state"]["key"] = state["state"]["key"].tolist()
+    return state
 
 
 def findOutside(values: list[Any], seen: set[int]) -> Iterator[object]:

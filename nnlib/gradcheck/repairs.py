@@ -4,7 +4,7 @@ Each takes a trial and a tensor's name, and returns a `Verdict` or None.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +12,19 @@ import numpy as np
 
 from nnlib.arrays import Array
 from nnlib.gradcheck.errors import describeError, isShapeError
+from nnlib.gradcheck.held import backwardWith, findFamilies, findHeld
 from nnlib.gradcheck.inputs import resize
 from nnlib.gradcheck.specimen import INPUT, getGradients, isLike, isNumeric
 from nnlib.gradcheck.trial import Trial
-from nnlib.structure import findParts, replaceParts
 
 MOST_REPAIRS = 150
+# A slope written in terms of an activation's output can be given its input, or the other way round.
+CONVERSIONS: dict[str, Callable[[Array], Array]] = {
+    "the value from before the sigmoid": lambda y: np.log(y / (1 - y)),
+    "the value from before the tanh": np.arctanh,
+    "its own sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "its own tanh": np.tanh,
+}
 
 
 @dataclass
@@ -36,28 +43,6 @@ def firstRepair(trial: Trial, tensor: str, repairs: Iterable[tuple[Any, str]]) -
         if ratio is not None and best is None:
             best = Verdict(message, ratio)
     return best
-
-
-def backwardWith(
-    trial: Trial, tensor: str, changes: dict[str, Array], upstream: Array | None = None
-) -> Any:
-    """The claim when some of the layer's arrays are replaced between `forward` and `backward`."""
-    run = trial.specimen.start()
-    replaceParts(
-        run.layer, np.ndarray, lambda name, old: changes[name].copy() if name in changes else old
-    )
-    try:
-        return run.backward(trial.upstream if upstream is None else upstream)[tensor]
-    except Exception:
-        return None
-
-
-def findHeld(trial: Trial) -> dict[str, Array]:
-    """The float arrays that `backward` can read, as `forward` left them."""
-    layer = trial.specimen.start().layer
-    written = {trial.describe(name).strip("`") for name in trial.specimen.positions}
-    parts = findParts(layer, np.ndarray)
-    return {name: part for name, part in parts if part.dtype.kind == "f" and name not in written}
 
 
 def nothingReturned(trial: Trial, tensor: str) -> Verdict | None:
@@ -203,7 +188,7 @@ def constantRatio(trial: Trial, tensor: str) -> Verdict | None:
 
 
 def scaledBlock(trial: Trial, tensor: str) -> Verdict | None:
-    """Weights that hold several matrices side by side, such as Q, K and V, of which some are off."""
+    """Weights that hold several matrices side by side, such as Q, K and V, not all of them off."""
     claim, measured = trial.claims[tensor], trial.measure(tensor)
     if tensor == INPUT or INPUT not in trial.failures or claim.ndim != 2:
         return None
@@ -262,30 +247,51 @@ def transposed(trial: Trial, tensor: str) -> Verdict | None:
 def otherCache(trial: Trial, tensor: str) -> Verdict | None:
     held = findHeld(trial)
     caches = {name: array for name, array in held.items() if name not in trial.specimen.positions}
-    sources = {"the layer's input": trial.specimen.inputData, "the layer's output": trial.output}
-    sources |= {f"`{name}`": array for name, array in caches.items()}
+    groups = findFamilies(caches) | {name: [name] for name in caches}
+    values = {name: [caches[member] for member in members] for name, members in groups.items()}
+    sources = {"the layer's input": [trial.specimen.inputData]}
+    sources["the layer's output"] = [trial.output]
+    sources |= {f"`{name}`": arrays for name, arrays in values.items()}
 
-    def repairs() -> Iterator[tuple[Any, str]]:
-        for (name, cache), (source, array) in itertools.product(caches.items(), sources.items()):
-            if cache.shape == array.shape and not np.array_equal(cache, array):
-                message = (
-                    f"{trial.describe(tensor)} comes out right if {source} takes the place of "
-                    f"`{name}`. Check which of the two your formula is written in."
-                )
-                yield backwardWith(trial, tensor, {name: array}), message
-        for one, other in itertools.combinations(caches, 2):
-            if caches[one].shape == caches[other].shape:
-                swapped = {one: caches[other], other: caches[one]}
-                message = (
-                    f"{trial.describe(tensor)} comes out right if `{one}` and `{other}` change "
-                    "places."
-                )
-                yield backwardWith(trial, tensor, swapped), message
+    def canReplace(old: list[Array], new: list[Array]) -> bool:
+        isAlike = len(old) == len(new) and old[0].shape == new[0].shape
+        return isAlike and bool(np.isfinite(new).all()) and not np.array_equal(old, new)
 
-    return firstRepair(trial, tensor, repairs())
+    def tryOut(changes: dict[str, list[Array]], how: str) -> tuple[Any, str]:
+        arrays = {
+            k: v for name in changes for k, v in zip(groups[name], changes[name], strict=True)
+        }
+        return backwardWith(trial, tensor, arrays), (
+            f"{trial.describe(tensor)} comes out right if {how}. Check which of the two your "
+            "formula is written in."
+        )
+
+    def repairs(names: list[str]) -> Iterator[tuple[Any, str]]:
+        for name, (source, arrays) in itertools.product(names, sources.items()):
+            if canReplace(values[name], arrays):
+                yield tryOut({name: arrays}, f"{source} takes the place of `{name}`")
+        for name, (source, convert) in itertools.product(names, CONVERSIONS.items()):
+            arrays = [convert(array) for array in values[name]]
+            if canReplace(values[name], arrays):
+                yield tryOut({name: arrays}, f"{source} takes the place of `{name}`")
+        for one, other in itertools.combinations(names, 2):
+            if canReplace(values[one], values[other]):
+                swapped = {one: values[other], other: values[one]}
+                yield tryOut(swapped, f"`{one}` and `{other}` change places")
+
+    # A loop's mistake is the same at every step, so its arrays are replaced together.
+    stepCount = trial.specimen.inputData.shape[1] if trial.specimen.inputData.ndim > 2 else 0
+    stepwise = [name for name, members in groups.items() if 0 <= len(members) - stepCount <= 1]
+    stepwise = [name for name in stepwise if name not in caches]
+    inLoop = {member for name in stepwise for member in groups[name] if member.count("[") > 1}
+    return firstRepair(trial, tensor, repairs(stepwise + [n for n in caches if n not in inLoop]))
 
 
 def hiddenShapeError(trial: Trial, tensor: str) -> Verdict | None:
+    lengths = [*trial.specimen.inputData.shape[1:], *trial.output.shape[1:], 1]
+    lengths += [n for name in trial.specimen.positions for n in trial.specimen.valueOf(name).shape]
+    if trial.specimen.rowCount not in lengths:
+        return None
     resized = resize(trial.specimen, trial.generator)
     if resized is None:
         return None
@@ -306,6 +312,8 @@ def summedTooFar(trial: Trial, tensor: str) -> Verdict | None:
     if len(measured.entries) < np.size(claim) or not trial.isSizable(tensor):
         return None
     truth = measured.values.reshape(np.shape(claim))
+    if trial.agree(np.abs(truth), np.abs(truth).max()).all():
+        return None  # Entries of one size, such as signs, add up to that size by chance.
     for axis in (None, *range(truth.ndim)):
         if trial.agree(claim, truth.sum(axis=axis, keepdims=True), measured.slack.sum()).all():
             return Verdict(

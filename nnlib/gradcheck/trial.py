@@ -1,8 +1,9 @@
 """Measure gradients by central differences, and compare them with what `backward` claims."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,9 @@ STEP, ABSOLUTE, RELATIVE = 1e-6, 1e-7, 1e-5
 # check gives the same report on every machine.
 EFFORT = 1e6
 FEWEST_ENTRIES, MOST_ENTRIES = 6, 1000
+MOST_REMEMBERED = 400  # Entries in an output.
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -30,7 +34,7 @@ class Trial:
     """One random upstream gradient G, and the gradients of sum(G * output), found both ways."""
 
     def __init__(self, specimen: Specimen, seed: int, effort: float = EFFORT) -> None:
-        self.specimen, self.effort = specimen, effort
+        self.specimen, self.seed, self.effort = specimen, seed, effort
         self.generator = np.random.default_rng(seed)
         self.run = specimen.start()
         self.output = self.run.output
@@ -41,6 +45,7 @@ class Trial:
         self.isCoarse = getattr(self.run.returned, "dtype", None) == np.float32
         self.step, self.relative = (3e-3, 3e-3) if self.isCoarse else (STEP, RELATIVE)
         self.measurements: dict[str, Measurement] = {}
+        self.memory: dict[Hashable, Any] = {}  # What one probe worked out and others can use.
 
     def drawUpstream(self) -> Array:
         return np.asarray(self.generator.standard_normal(self.output.shape))
@@ -162,6 +167,15 @@ class Trial:
 
     def evaluate(self, tensor: str, entries: Array, change: Array) -> Array:
         """The output with some entries of one tensor moved."""
+        if len(entries) > 1 or self.output.size > MOST_REMEMBERED:
+            return self.runMoved(tensor, entries, change)
+        key = tensor, entries.item(), change.item()  # A Jacobian asks for these outputs again.
+        if key not in self.memory:
+            self.memory[key] = self.runMoved(tensor, entries, change)
+        output: Array = self.memory[key]
+        return output
+
+    def runMoved(self, tensor: str, entries: Array, change: Array) -> Array:
         layer = self.worker or self.specimen.vary().layer
         value = self.specimen.valueOf(tensor, layer)
         before = value.flat[entries]
@@ -193,3 +207,17 @@ class Trial:
         cost = 40 + 25 * len(layers) + 0.02 * (activations + X.size) + weights * (rows + 8) / 15_000
         affordable = self.effort / (2 * cost * len(self.specimen.tensors))
         return int(np.clip(affordable, FEWEST_ENTRIES, MOST_ENTRIES))
+
+
+def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Work a function of a trial out once, and keep the result for as long as the trial."""
+
+    @wraps(function)
+    def recall(trial: Trial, *arguments: Hashable) -> Result:
+        key = function, arguments
+        if key not in trial.memory:
+            trial.memory[key] = function(trial, *arguments)
+        result: Result = trial.memory[key]
+        return result
+
+    return recall

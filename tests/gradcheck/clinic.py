@@ -4,10 +4,13 @@ The mistakes and their causes are model-labelled.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+import nnlib as nn
 from tests.gradcheck import students as s
+from tests.gradcheck import styles
 from tests.gradcheck.students import normal
 
 TIED = np.array([[1.0, 3, 3, 0, 2], [2, 2, 1, 2, 0], [0, 1, 4, 4, 4]])
@@ -23,6 +26,7 @@ class Ward:
     inputData: np.ndarray
     cases: dict
     targets: object = None
+    unnamed: tuple = ()  # Mistakes that have a cause, but that no probe can show yet.
 
 
 def dense(inputDim, outputDim):
@@ -304,6 +308,267 @@ WARDS = [
             "noLabel": "unknown",
         },
         targets=[0, 2, 1, 1, 0],
+    ),
+    Ward(
+        "gru",
+        styles.Gru,
+        normal(2, 5, 3),
+        {
+            "noCarry": "missing-path",
+            "noDirect": "missing-path",
+            "noReset": "missing-path",
+            "assigns": "missing-path",
+            "adds": "accumulates",
+            "order": "order",
+            "plain": "transpose",
+            "appends": "wrong-cache",
+            "twice": "wrong-cache",
+            "backwards": "sign",
+            "reversed": "unknown",
+        },
+        unnamed=("noReset", "twice", "backwards"),
+    ),
+    Ward(
+        "lastState",
+        partial(styles.LastState, Wxh=(3, 5), Whh=(5, 5), bh=(5,)),
+        normal(2, 4, 3),
+        {
+            "lastOnly": "missing-path",
+            "stopsEarly": "missing-path",
+            "assignsBias": "missing-path",
+            "overSteps": "scale",
+        },
+    ),
+    Ward(
+        "rmsNorm",
+        partial(styles.RmsNorm, gain=(5,)),
+        normal(2, 3, 5),
+        {
+            "raw": "wrong-cache",
+            "mean": "batch-scale",
+            "noRms": "missing-path",
+            "diagonal": "missing-path",
+            "sums": "unknown",
+            "noGain": "unknown",
+        },
+    ),
+    Ward(
+        "imageNorm",
+        partial(styles.ImageNorm, scale=(1, 2, 1, 1), shift=(1, 2, 1, 1)),
+        normal(3, 2, 4, 4),
+        {
+            "raw": "wrong-cache",
+            "noKeep": "shape",
+            "batchOnly": "shape",
+            "noMean": "missing-path",
+            "noVariance": "missing-path",
+        },
+    ),
+    Ward(
+        "averagePool",
+        partial(styles.AveragePool, stride=2),
+        normal(4, 3, 6, 6),
+        {"noArea": "scale", "side": "scale", "corner": "missing-path", "through": "shape"},
+    ),
+    Ward(
+        "overlappingAverage",
+        partial(styles.AveragePool, stride=1),
+        normal(2, 3, 4, 5),
+        {"assigns": "repeated-index", "assigns noArea": "repeated-index scale"},
+    ),
+    Ward(
+        "globalMean",
+        styles.GlobalMean,
+        normal(3, 5, 2),
+        {"noLength": "scale", "overRows": "batch-scale scale"},
+    ),
+    Ward(
+        "blockMax",
+        styles.BlockMax,
+        np.round(normal(2, 3, 4, 4)),
+        {"everyMax": "ties", "noMask": "passthrough"},
+    ),
+    Ward(
+        "upsample",
+        styles.Upsample,
+        normal(2, 1, 3, 4),
+        {"mean": "scale", "corner": "repeated-index"},
+    ),
+    Ward(
+        "dilated",
+        partial(styles.Dilated, f=(4, 2, 3), c=(4,)),
+        normal(3, 2, 8),
+        {
+            "lastSample": "missing-path",
+            "mean": "batch-scale",
+            "assigns": "repeated-index",
+            "firstPlace": "missing-path",
+            "uncropped": "shape",
+            "shifted": "unknown",
+        },
+    ),
+    Ward(
+        "head",
+        partial(styles.Head, Wq=(4, 3), Wk=(4, 3), Wv=(4, 3)),
+        normal(5, 4),
+        {
+            "diagonal": "missing-path",
+            "noSoftmax": "unknown",
+            "noRoot": "scale",
+            "crossed": "wrong-cache",
+            "plain": "transpose",
+            "scores": "wrong-cache",
+            "valuesOnly": "missing-path",
+        },
+        unnamed=("diagonal", "plain"),
+    ),
+    Ward(
+        "bag",
+        partial(styles.Bag, E=(6, 2)),
+        TOKENS,
+        {"fancy": "repeated-index", "fancyRows": "repeated-index", "adds": "accumulates"},
+    ),
+    Ward(
+        "prelu",
+        partial(styles.Prelu, alpha=(3,)),
+        normal(6, 3),
+        {"noMask": "passthrough", "slopeOnly": "upstream", "inPlace": "mutation"},
+    ),
+    Ward(
+        "softplus",
+        styles.Softplus,
+        normal(4, 4),
+        {"output": "wrong-cache", "added": "upstream", "product": "shape"},
+    ),
+    Ward(
+        "largeSoftplus",
+        styles.Softplus,
+        900 * normal(4, 3),
+        {"overflow": "not-finite", "ratio": "not-finite"},
+    ),
+    Ward(
+        "gelu",
+        styles.Gelu,
+        normal(7),
+        {"oneTerm": "missing-path", "noInner": "unknown", "brackets": "upstream"},
+    ),
+    Ward(
+        "logSoftmax",
+        styles.LogSoftmax,
+        normal(2, 3, 4),
+        {"input": "wrong-cache", "axis": "shape", "diagonal": "missing-path", "noSum": "upstream"},
+    ),
+    Ward(
+        "fusedDense",
+        partial(styles.FusedDense, W=(3, 3), b=(3,)),
+        normal(5, 3),
+        {
+            "input": "wrong-cache",
+            "noSlope": "passthrough",
+            "local": "zero",
+            "turned": "transpose",
+            "earlyBias": "passthrough",
+            "steps": "mutation",
+            "several": "shape",
+        },
+    ),
+    Ward(
+        "adapter",
+        partial(styles.Adapter, A=(4, 2), B=(2, 3)),
+        normal(5, 4),
+        {"noScale": "scale", "noFrozen": "missing-path", "noAdapter": "missing-path"},
+    ),
+    Ward(
+        "weightNorm",
+        partial(styles.WeightNorm, v=(4, 3), g=(3,)),
+        normal(5, 4),
+        {"noNorm": "missing-path"},
+        unnamed=("noNorm",),
+    ),
+    Ward(
+        "channelDropout",
+        styles.ChannelDropout,
+        normal(3, 4, 5),
+        {"newMask": "random", "twice": "scale"},
+    ),
+    Ward(
+        "block",
+        styles.Block,
+        normal(5, 4),
+        {
+            "noOuterSkip": "missing-path",
+            "noInnerSkip": "missing-path",
+            "noSlope": "missing-path",
+            "order": "order",
+        },
+    ),
+    Ward(
+        "nested",
+        lambda *m: nn.SequentialModel(
+            [
+                nn.EmbeddingLayer(6, 5, 0),
+                nn.ResidualLayer(styles.RmsNorm(*m, gain=(5,))),
+                styles.GlobalMean(*m),
+            ]
+        ),
+        TOKENS,
+        {"noRms": "missing-path", "noLength": "scale"},
+    ),
+    Ward(
+        "logistic",
+        styles.Logistic,
+        normal(6),
+        {"logits": "wrong-cache", "backwards": "sign", "column": "shape", "noMean": "batch-scale"},
+        np.array([1.0, 0, 0, 1, 1, 0]),
+    ),
+    Ward(
+        "largeLogistic",
+        styles.Logistic,
+        80 * normal(6),
+        {"logZero": "not-finite"},
+        np.array([1.0, 0, 0, 1, 1, 0]),
+    ),
+    Ward(
+        "huber",
+        styles.Huber,
+        2 * normal(5, 3),
+        {"noClip": "unknown", "noSign": "unknown", "total": "shape", "zero": "zero"},
+        normal(3, 5).T,
+    ),
+    Ward(
+        "tokenEntropy",
+        styles.TokenEntropy,
+        normal(4, 3, 6),
+        {
+            "labelOnly": "missing-path",
+            "logits": "wrong-cache",
+            "rowsOnly": "scale",
+            "noMean": "batch-scale",
+            "everything": "scale",
+        },
+        TOKENS,
+    ),
+    Ward(
+        "lstm",
+        partial(styles.Lstm, W=(5, 12)),
+        normal(6, 4, 2),
+        {"noState": "missing-path", "noCell": "missing-path", "noForget": "unknown"},
+    ),
+    Ward(
+        "highway",
+        partial(styles.Highway, A=(4, 4)),
+        normal(5, 4),
+        {"noSkip": "missing-path", "noGate": "unknown"},
+    ),
+    Ward("runningSum", styles.RunningSum, normal(3, 5), {"sameWay": "transpose"}),
+    Ward("positions", partial(styles.Positions, P=(3, 6)), TOKENS, {"lastSample": "missing-path"}),
+    Ward("turn", styles.Turn, normal(2, 3, 4), {"reshapes": "transpose"}, unnamed=("reshapes",)),
+    Ward(
+        "distance",
+        styles.Distance,
+        normal(5, 3),
+        {"ones": "unknown", "step": "unknown"},
+        normal(3, 5).T,
     ),
 ]
 
