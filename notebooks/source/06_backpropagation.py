@@ -351,14 +351,14 @@ for position in (4, 2, 0):
 assert max(errors[4], errors[2]) < 1e-12 and errors[0] > 0.05
 
 report = checkGradients(careless, batch)
-assert not report.passed
+assert [finding.cause for finding in report.findings] == ["wrong-cache"]
 report
 
 # %% [markdown]
 r"""
 (`np.linalg.norm` measures an array's size: the square root of the sum of its squared entries.)
 
-**A layer has one cache.** The `forward` at position 3 overwrote what the `forward` at position 1 had kept. On the way back, position 3 finds its own values, so all is well down to position 2. Position 1 then takes its slopes from position 3's values, and every gradient to its left is wrong. The checker's table shows that pattern: when a chain fails, look just left of the last layers that pass.
+**A layer has one cache.** The `forward` at position 3 overwrote what the `forward` at position 1 had kept. On the way back, position 3 finds its own values, so all is well down to position 2. Position 1 then takes its slopes from position 3's values, and every gradient to its left is wrong. The checker's table shows that pattern: when a chain fails, look just left of the last layers that pass. Each layer is right when checked alone, and the checker saw one of them run twice, so it names the cause `wrong-cache`.
 
 Nothing raises an error, so the mistake can go unnoticed. The library's class refuses to be built this way.
 """
