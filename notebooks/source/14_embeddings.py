@@ -63,7 +63,7 @@ print(repr(corpus.decode(tokens[:18])), "is", tokens[:18])
 
 # %% [markdown]
 r"""
-The different characters make up the **vocabulary**, and $V$ is its size. `loadCorpus` numbers them from 0 to $V - 1$, commonest first, and a character's number is its **token**. If a text has more than 1,000 different characters, as a Chinese novel does, the rarest ones share the last token, which prints as �.
+The different characters make up the **vocabulary**, and $V$ is its size. `loadCorpus` numbers them from 0 to $V - 1$, commonest first, and a character's number is its **token**. If a text has more than 1,000 different characters, as a Chinese novel does, the rarest ones share the last token, which prints as �. A vocabulary of that size makes the training cells several times slower.
 
 Predicting the next token is classification with $V$ classes, so $V$ takes the place of lesson 05's $K$. The letter $T$ no longer means targets: the next lesson needs it for the length of a sequence.
 
@@ -436,13 +436,14 @@ def drawLearning(figure, v, step):
     drawRow(figure, P, counted[v], gradient, common, reach=1.1 * share * counted[v].max() + 1e-9)
 
 
+menu = {repr(character): v for v, character in enumerate(common)}
 explore(
     drawLearning,
     "Learned probabilities move onto the counted ones, and the gradient under them shrinks to 0.",
     height=3.6,
-    v=choice("this character", {repr(c): v for v, c in enumerate(common)}, start="'h'" if isBundled else None),
+    v=choice("this character", menu, start=repr("h") if isBundled else None),
     step=slider("training step", snapshots, start=5),
-)  # fmt: skip
+)
 
 # %% [markdown]
 r"""
