@@ -95,19 +95,8 @@ def checkLayer(
     """
 
     def test() -> Feedback:
-        arguments = [np.array(each) for each in (inputData, targets) if each is not None]
-        randomness = Randomness(layer)
-        subject = copyLayer(layer, randomness)
-        try:
-            output = subject.forward(*copy.deepcopy(arguments))
-        finally:
-            randomness.rewind()
-        assert output is not None, "`forward` returned None. Is a `return` missing?"
-        expected = (
-            expectedOutput(subject, *arguments) if callable(expectedOutput) else expectedOutput
-        )
-        difference = findDifference(output, expected, 1e-6, showsValues=True)
-        assert difference is None, f"The output of `forward` {difference}."
+        difference = findForwardDifference(layer, inputData, expectedOutput, targets)
+        assert difference is None, difference
         report = checkGradients(layer, inputData, targets)
         if [each.message for each in report.findings] == ["`backward` is not written yet."]:
             return Feedback(
@@ -118,6 +107,27 @@ def checkLayer(
         return Feedback("wrong", "`forward` gives the right values.", report)
 
     return checkWork(test)
+
+
+def findForwardDifference(
+    layer: Any,
+    inputData: ArrayLike,
+    expectedOutput: ArrayLike | Callable[..., ArrayLike],
+    targets: ArrayLike | None,
+) -> str | None:
+    """What is wrong with the output of a copy of the layer, as a sentence, or None."""
+    arguments = [np.array(each) for each in (inputData, targets) if each is not None]
+    randomness = Randomness(layer)
+    subject = copyLayer(layer, randomness)
+    try:
+        output = subject.forward(*copy.deepcopy(arguments))
+    finally:
+        randomness.rewind()
+    if output is None:
+        return "`forward` returned None. Is a `return` missing?"
+    expected = expectedOutput(subject, *arguments) if callable(expectedOutput) else expectedOutput
+    difference = findDifference(output, expected, 1e-6, showsValues=True)
+    return difference and f"The output of `forward` {difference}."
 
 
 def checkAll(**parts: Feedback) -> Feedback:

@@ -13,11 +13,12 @@ from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode
 
 from nnlib.course.widgets import WIDGET_TYPE
-from nnlib.teaching.lessons import composeLesson, findSources
+from nnlib.teaching.assignments import findAssignments, loadAssignment
+from nnlib.teaching.errors import TeachingError
+from nnlib.teaching.lessons import composeLesson, findAllSources
+from nnlib.teaching.sandbox import ONE_THREAD
 
 LARGEST_NOTEBOOK = 500_000  # Bytes.
-# With more threads, the order of additions, and so the last digits, could change between builds.
-ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 class BuildError(Exception):
@@ -74,13 +75,23 @@ def buildLesson(source: Path, isForced: bool = False) -> str:
     return f"{'executed' if isExecuted else 'prose updated'}, {size // 1000} kB"
 
 
+def buildBlank(source: Path) -> str:
+    """An assignment's student edition, which is not executed."""
+    target = source.parent.parent / "assignments" / f"{source.stem}.ipynb"
+    target.parent.mkdir(exist_ok=True)
+    text = nbformat.writes(loadAssignment(source).blank) + "\n"
+    target.write_text(text, encoding="utf-8", newline="\n")
+    return "blank edition written"
+
+
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m nnlib.teaching.build", description=__doc__)
-    parser.add_argument("names", nargs="*", help="the start of a lesson's name, such as 02")
+    parser.add_argument("names", nargs="*", help="the start of a lesson's name, such as 02 or A1")
     parser.add_argument("--force", action="store_true", help="execute even if the code is the same")
     parser.add_argument("--notebooks", type=Path, default=Path("notebooks"), metavar="FOLDER")
     options = parser.parse_args(arguments)
-    sources = findSources(options.notebooks)
+    assignments = findAssignments(options.notebooks)
+    sources = findAllSources(options.notebooks) + assignments
     for name in options.names or [""]:
         if not any(source.name.startswith(name) for source in sources):
             parser.error(f"{options.notebooks / 'source'} has no lesson {name}".strip())
@@ -88,8 +99,10 @@ def main(arguments: list[str] | None = None) -> int:
     for source in sources:
         if source.name.startswith(tuple(options.names or [""])):
             try:
-                print(f"{source.stem}: {buildLesson(source, options.force)}", flush=True)
-            except (BuildError, CellExecutionError) as error:
+                isLesson = source not in assignments
+                result = buildLesson(source, options.force) if isLesson else buildBlank(source)
+                print(f"{source.stem}: {result}", flush=True)
+            except (BuildError, TeachingError, CellExecutionError) as error:
                 print(f"{source.stem}: not built, because {error}", file=sys.stderr)
                 failureCount += 1
     return 1 if failureCount else 0

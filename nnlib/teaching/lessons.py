@@ -20,6 +20,11 @@ def findSources(notebookFolder: Path) -> list[Path]:
     return sorted((notebookFolder / "source").glob("[0-9][0-9]_*.py"))
 
 
+def findAllSources(notebookFolder: Path) -> list[Path]:
+    """The lessons and the practice notebook, which is built alike but has no neighbours."""
+    return findSources(notebookFolder) + list((notebookFolder / "source").glob("practice.py"))
+
+
 def readCells(source: Path) -> list[NotebookNode]:
     return list(jupytext.reads(source.read_text(encoding="utf-8"), fmt="py:percent").cells)
 
@@ -73,7 +78,8 @@ def composeLesson(source: Path) -> NotebookNode:
                 if role in ("check", "folded"):  # A check holds the expected values.
                     cell.metadata["jupyter"] = {"source_hidden": True}
                 cells.append(cell)
-    cells.append(linkNeighbours(source))
+    if source in findSources(source.parent.parent):
+        cells.append(linkNeighbours(source))
     assignIds(cells)
     return NotebookNode(
         nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(METADATA))

@@ -41,9 +41,12 @@ def main():
         "--run", action="store_true", help="Run All first, so that widgets are live"
     )
     parser.add_argument("--dark", action="store_true")
+    parser.add_argument("--notebooks", type=Path, default=NOTEBOOKS, metavar="FOLDER")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    paths = [path for name in options.names for path in sorted(NOTEBOOKS.rglob(f"{name}*.ipynb"))]
+    paths = [
+        path for name in options.names for path in sorted(options.notebooks.rglob(f"{name}*.ipynb"))
+    ]
     with tempfile.TemporaryDirectory() as folder, openLab(folder, options.dark) as lab:
         for path in paths:
             shutil.copy(path, folder)

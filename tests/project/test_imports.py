@@ -17,6 +17,7 @@ def test_the_core_loads_no_plotting_or_notebook_package():
 
 def test_no_module_imports_from_a_level_above_it():
     package, levels = Path(nnlib.__file__).parent, {"course": 1, "teaching": 2}
+    levels |= {"cli.py": 3, "__main__.py": 3}
     for path in package.rglob("*.py"):
         level = levels.get(path.relative_to(package).parts[0], 0)
         above = tuple(f"nnlib.{name}" for name in levels if levels[name] > level)

@@ -1,0 +1,134 @@
+"""Tests for an assignment's marks. Each raises `AssertionError`, and its message is the feedback.
+
+A message starts with its cause in brackets, such as `[sign]`, which the class's summary counts.
+"""
+
+import copy
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnlib.arrays import Array
+from nnlib.autograd import Tensor
+from nnlib.course.exercises import Feedback, findDifference, findForwardDifference
+from nnlib.gradcheck import checkGradients
+from nnlib.gradcheck.inputs import chooseInputType
+from nnlib.gradcheck.randomness import Randomness
+from nnlib.gradcheck.specimen import INPUT, Pass, Specimen, getParameters, isNumeric, prepareLayer
+
+Expected = ArrayLike | Callable[..., ArrayLike]
+
+
+def require(feedback: Feedback) -> None:
+    """Turn the feedback of `checkAnswer` and its relatives into a test."""
+    if feedback.status == "not attempted":
+        raise NotImplementedError
+    assert feedback, f"[value] {feedback.message}" if feedback.report is None else str(feedback)
+
+
+def requireClose(given: Any, expected: Any, name: str, tolerance: float = 1e-6) -> None:
+    """`name` starts the message: "The input gradient at +-1000"."""
+    assert given is not None, f"[not-implemented] {name} is None. Is a `return` missing?"
+    difference = findDifference(given, expected, tolerance, showsValues=True)
+    assert difference is None, f"[value] {name} {difference}."
+
+
+def requireForward(
+    layer: Any, inputData: ArrayLike, expectedOutput: Expected, targets: ArrayLike | None = None
+) -> None:
+    """The arguments are those of `checkLayer`."""
+    difference = findForwardDifference(layer, inputData, expectedOutput, targets)
+    assert difference is None, f"[forward] {difference}"
+
+
+def requireGradients(
+    layer: Any,
+    inputData: ArrayLike,
+    expectedOutput: Expected,
+    targets: ArrayLike | None = None,
+    tensors: Sequence[str] | None = None,
+) -> None:
+    """A right `forward`, and a derived and right gradient for "input" or the named parameters."""
+    difference = findForwardDifference(layer, inputData, expectedOutput, targets)
+    assert difference is None, f"[forward] A gradient counts once `forward` is right. {difference}"
+    report = checkGradients(layer, inputData, targets)
+    passedRows = {row.tensor for row in report.rows if row.passed}
+    own = [each for each in report.findings if tensors is None or each.tensor in tensors]
+    isRight = not own and passedRows.issuperset(tensors or ())
+    # Finite differences of `forward` overwrite its caches, which the checker sees as a mutation.
+    if isRight or {each.cause for each in report.findings} == {"mutation"}:
+        requireDerived(layer, inputData, targets)
+    if not isRight:
+        lines = [f"[{each.cause}] {each.message}" for each in own or report.findings]
+        raise AssertionError("\n".join(lines) or f"`getParameters` should list {tensors}.")
+
+
+def requireDerived(layer: Any, inputData: ArrayLike, targets: ArrayLike | None = None) -> None:
+    """Refuse a `backward` that measures its gradient, or has `nnlib.autograd` find it."""
+    randomness, targets = Randomness(layer), None if targets is None else np.array(targets)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            subject = prepareLayer(layer, randomness)
+            specimen = chooseInputType(Specimen(subject, np.array(inputData), targets, randomness))
+            run = specimen.start()
+            upstream = np.random.default_rng(0).normal(size=run.output.shape)
+            evidence = watchBackward(run, upstream) or findRoundingNoise(specimen, upstream)
+    finally:
+        randomness.rewind()
+    assert not evidence, f"[not-derived] {evidence} The marks are for a derived formula."
+
+
+def watchBackward(run: Pass, upstream: Array) -> str:
+    """Running `forward` again is allowed, but not with a nudged input or parameter."""
+    forward = run.layer.forward.__code__
+    originals = copy.deepcopy([run.specimen.inputData, *getParameters(run.layer)])
+    evidence = []
+
+    def onCall(frame: FrameType, event: str, argument: object) -> None:
+        if event == "call" and frame.f_code is Tensor.backward.__code__:
+            evidence.append("`backward` leaves the work to `nnlib.autograd`.")
+        if event == "call" and frame.f_code is forward and forward.co_argcount > 1:
+            layer, X = (frame.f_locals[name] for name in forward.co_varnames[:2])
+            if type(layer) is type(run.layer) and not all(
+                map(np.array_equal, [X, *getParameters(layer)], originals)
+            ):
+                evidence.append("`backward` takes finite differences of `forward`.")
+
+    previous = sys.getprofile()
+    sys.setprofile(onCall)
+    try:
+        run.backward(upstream)
+    finally:
+        sys.setprofile(previous)
+    return evidence[0] if evidence else ""
+
+
+def findRoundingNoise(specimen: Specimen, upstream: Array) -> str:
+    """Over a step of 1e-9, a formula is a straight line to about 1e-16 of its size.
+
+    A difference quotient divides the rounding of its two terms by h, so it jumps about by 1e-10
+    at h = 1e-6. This finds one that has its own copy of the forward formula.
+    """
+
+    def findClaims(step: float) -> dict[str, Any]:
+        moved = specimen.vary(inputData=specimen.inputData.copy())
+        generator = np.random.default_rng(0)
+        for tensor in moved.tensors:  # The 1e-3 steps off a kink that the test chose on purpose.
+            value = moved.valueOf(tensor)
+            value += (1e-3 + step) * value * generator.uniform(0.5, 1, value.shape)
+        return moved.start().backward(upstream)
+
+    claims = [findClaims(step) for step in (-1e-9, 0, 1e-9)]
+    tensors = [name for name in specimen.tensors if all(isNumeric(each[name]) for each in claims)]
+    size = max((np.abs(claims[1][name]).max() for name in tensors), default=0)
+    for name in tensors:
+        before, at, after = (each[name] for each in claims)
+        if np.mean(np.abs(before - 2 * at + after) > 2e-13 * size) > 0.15:
+            what = "input gradient" if name == INPUT else f"gradient of `{name}`"
+            return f"The {what} has the rounding noise of finite differences."
+    return ""

@@ -1,0 +1,229 @@
+"""Read an assignment's source, and make its editions with nbgrader's release steps."""
+
+import copy
+import hashlib
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+from nbgrader import preprocessors, utils
+from nbgrader.nbgraderformat import ValidationError
+
+from nnlib.course.files import NOTEBOOKS
+from nnlib.teaching.errors import TeachingError
+from nnlib.teaching.lessons import METADATA, roleOf
+from nnlib.teaching.names import findNames
+
+SILENT = logging.Logger("nbgrader", logging.CRITICAL)  # Its errors are raised as well as logged.
+STUDENT_ID = "studentId"  # The variable that personal questions are drawn from.
+
+
+@dataclass
+class Question:
+    """An answer cell, and the tests between it and the next one."""
+
+    name: str
+    title: str
+    prompt: str  # The prose that leads up to it.
+    tests: list[NotebookNode] = field(default_factory=list)
+    writtenPoints: float = 0  # For a person to mark.
+    guide: str = ""  # The key's answer, with its marking scheme.
+
+    @property
+    def points(self) -> float:
+        return sum(map(pointsOf, self.tests))
+
+
+@dataclass
+class Assignment:
+    name: str
+    path: Path
+    master: NotebookNode  # With solutions, hidden tests and marking schemes.
+
+    @cached_property
+    def blank(self) -> NotebookNode:
+        notebook = copy.deepcopy(self.master)
+        for cell in filter(utils.is_solution, notebook.cells):
+            if "BEGIN BLANK" in cell.source:
+                cell.source = dropMarkers(dropRegion(cell.source, "SOLUTION"), "BLANK")
+            else:
+                step = preprocessors.ClearSolutions(log=SILENT)
+                step.preprocess_cell(cell, {"language": "python"}, 0)
+        if any("BEGIN SOLUTION" in cell.source for cell in notebook.cells):
+            raise ValueError("a cell holds a solution, but is not marked as an answer.")
+        return self.release(notebook)
+
+    @cached_property
+    def key(self) -> NotebookNode:
+        """The solutions, as a student would hand them in."""
+        notebook = copy.deepcopy(self.master)
+        for cell in filter(utils.is_solution, notebook.cells):
+            cell.source = dropMarkers(dropRegion(cell.source, "BLANK"), "SOLUTION")
+        return self.release(notebook)
+
+    def release(self, notebook: NotebookNode) -> NotebookNode:
+        for step in (
+            preprocessors.LockCells(log=SILENT),
+            preprocessors.ClearOutput(log=SILENT),
+            preprocessors.ClearMarkScheme(log=SILENT, enforce_metadata=False),
+            preprocessors.ClearHiddenTests(log=SILENT),
+            preprocessors.ComputeChecksums(log=SILENT),
+            preprocessors.CheckCellMetadata(log=SILENT),
+        ):
+            notebook, _ = step.preprocess(notebook, {})
+        return notebook
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        questions: list[Question] = []
+        prose: list[str] = []
+        for cell, blankCell in zip(self.master.cells, self.blank.cells, strict=True):
+            if isAnswer(cell):
+                prose += [blankCell.source] * utils.is_task(cell)
+                guide = dropMarkers(dropRegion(cell.source, "BLANK"), "(SOLUTION|MARK SCHEME)")
+                heading = re.match(r"(?s)(?:##? ([^\n]+))?(.*)", "\n\n".join(prose))
+                assert heading is not None
+                title, prompt = heading[1] or nameOf(cell), heading[2].strip()
+                questions.append(Question(nameOf(cell), title, prompt, [], pointsOf(cell), guide))
+                prose = []
+            elif utils.is_grade(cell):
+                if not questions:
+                    questions.append(Question(nameOf(cell), nameOf(cell), ""))
+                questions[-1].tests.append(cell)
+            elif cell.cell_type == "markdown":
+                prose = [] if re.match(r"##? ", blankCell.source) else prose
+                prose.append(blankCell.source)
+        return questions
+
+    @property
+    def automatic(self) -> list[Question]:
+        return [question for question in self.questions if question.points]
+
+    @property
+    def written(self) -> list[Question]:
+        return [question for question in self.questions if question.writtenPoints]
+
+    @property
+    def points(self) -> float:
+        return sum(question.points for question in self.questions)
+
+    @property
+    def writtenPoints(self) -> float:
+        return sum(question.writtenPoints for question in self.questions)
+
+    @cached_property
+    def answerNames(self) -> dict[str, frozenset[str]]:
+        """For each answer in code, the names that it defines and that another cell then uses."""
+        cells = [cell for cell in self.master.cells if cell.cell_type == "code"]
+        names = [findNames(cell.source) for cell in cells]
+        return {
+            nameOf(cell): names[at].binds & {name for each in names[at + 1 :] for name in each.uses}
+            for at, cell in enumerate(cells)
+            if isAnswer(cell)
+        }
+
+    @cached_property
+    def givenNames(self) -> frozenset[str]:
+        """What the teacher's own cells define."""
+        cells = [cell for cell in self.master.cells if cell.cell_type == "code"]
+        given = [cell for cell in cells if not isAnswer(cell) and not utils.is_grade(cell)]
+        return frozenset().union(*(findNames(cell.source).binds for cell in given))
+
+
+def dropMarkers(source: str, name: str) -> str:
+    return re.sub(rf"(?m)^.*(BEGIN|END) {name}.*\n?", "", source).strip("\n")
+
+
+def dropRegion(source: str, name: str) -> str:
+    source = re.sub(rf"(?ms)^[^\n]*BEGIN {name}.*?END {name}[^\n]*\n?", "", source)
+    if f"BEGIN {name}" in source:
+        raise ValueError(f"a cell has BEGIN {name} and no END {name}.")
+    return source
+
+
+def nameOf(cell: NotebookNode) -> str:
+    return str(cell.metadata.get("nbgrader", {}).get("grade_id", ""))
+
+
+def pointsOf(cell: NotebookNode) -> float:
+    isMarked = utils.is_grade(cell) or utils.is_task(cell)
+    return float(cell.metadata.nbgrader.points) if isMarked else 0
+
+
+def isAnswer(cell: NotebookNode) -> bool:
+    return bool(utils.is_solution(cell) or utils.is_task(cell))
+
+
+def findAssignments(notebookFolder: Path = NOTEBOOKS) -> list[Path]:
+    return sorted((notebookFolder / "source").glob("A[0-9].py"))
+
+
+def loadAssignment(name: str | Path) -> Assignment:
+    """`name` is A1 to A6, or the path of a notebook or percent file with nbgrader's metadata."""
+    bundled = {path.stem: path for path in findAssignments()}
+    path = bundled.get(str(name).upper(), Path(name))
+    if not path.is_file():
+        raise TeachingError(f"{name} is neither a source notebook nor one of {', '.join(bundled)}.")
+    try:
+        form = "ipynb" if path.suffix == ".ipynb" else "py:percent"
+        cells = jupytext.reads(path.read_text("utf-8-sig"), fmt=form).cells
+        assignment = Assignment(path.stem, path.resolve(), composeMaster(path.stem, cells))
+        questions = assignment.questions
+    except (ValueError, RuntimeError, AttributeError, KeyError, ValidationError) as error:
+        reason = str(error).partition("\n")[0]
+        raise TeachingError(f"{path} cannot be used as an assignment: {reason}") from error
+    if not any(question.points or question.writtenPoints for question in questions):
+        raise TeachingError(f"{path} has no cell with points. Mark its answers and tests first.")
+    return assignment
+
+
+def composeMaster(name: str, cells: list[NotebookNode]) -> NotebookNode:
+    cells = [cell for cell in cells if roleOf(cell) != "wrong"]
+    counts: Counter[str] = Counter()
+    for cell in cells:
+        expandShorthand(cell)
+        identity = nameOf(cell) or cell.source
+        counts[identity] += 1
+        if nameOf(cell) and counts[identity] > 1:
+            raise ValueError(f"two cells have the id {identity}.")
+        cell.id = hashlib.sha256(f"{name} {counts[identity]} {identity}".encode()).hexdigest()[:12]
+    return NotebookNode(
+        nbformat.v4.new_notebook(cells=cells, metadata=nbformat.from_dict(METADATA))
+    )
+
+
+def expandShorthand(cell: NotebookNode) -> None:
+    """Turn `answer="name"` or `test="name"`, and `points=4`, into nbgrader's metadata."""
+    metadata = cell.metadata
+    answer, test, points = (metadata.pop(key, None) for key in ("answer", "test", "points"))
+    metadata.pop("lines_to_next_cell", None)
+    metadata.pop("cell_marker", None)
+    if answer or test:
+        metadata["nbgrader"] = {
+            "grade": bool(test) or points is not None,
+            "grade_id": answer or test,
+            "locked": not answer,
+            "schema_version": 3,
+            "solution": bool(answer),
+            "task": False,
+        } | ({} if points is None else {"points": points})
+    if roleOf(cell) in ("check", "folded"):
+        metadata["jupyter"] = {"source_hidden": True}
+    cell.metadata = nbformat.from_dict(metadata)
+
+
+def writeEdition(assignment: Assignment, folder: Path, hasSolutions: bool = False) -> Path:
+    """Write the blank or the key. A different file of that name may be someone's work."""
+    target = folder / f"{assignment.name}.ipynb"
+    text = nbformat.writes(assignment.key if hasSolutions else assignment.blank) + "\n"
+    if target.exists() and target.read_bytes() != text.encode():
+        raise TeachingError(f"{target} exists and is different. Remove it, or use another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(text.encode())
+    return target

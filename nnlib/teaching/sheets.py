@@ -1,0 +1,78 @@
+"""CSV files, as spreadsheets open and save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnlib.teaching.errors import TeachingError
+from nnlib.teaching.records import replacing
+
+LARGEST_SHEET = 20 * 10**6
+
+
+@dataclass
+class Sheet:
+    rows: list[list[str]]  # The header, and every row below it, each at least as long.
+    delimiter: str
+    firstLine: int  # The header's row number, as a spreadsheet shows it.
+
+    @property
+    def header(self) -> list[str]:
+        return list(map(simplify, self.rows[0]))
+
+    def find(self, *titles: str) -> int | None:
+        return next((self.header.index(title) for title in titles if title in self.header), None)
+
+
+def simplify(title: str) -> str:
+    return " ".join(title.replace("_", " ").casefold().split())
+
+
+def readSheet(path: Path, isHeader: Callable[[set[str]], bool], expected: str) -> Sheet:
+    """The delimiter is the one with which some row is the header. Rows above that are left out."""
+    if path.stat().st_size > LARGEST_SHEET:
+        raise TeachingError(f"{path} is larger than {LARGEST_SHEET // 10**6} MB.")
+    advice = 'Save it from the spreadsheet as "CSV UTF-8".'
+    try:
+        text = path.read_bytes().decode("utf-8-sig")
+        for delimiter in ",;\t":
+            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+            for at, row in enumerate(rows[:20]):
+                if isHeader(set(map(simplify, row))):
+                    padded = [each + [""] * (len(row) - len(each)) for each in rows[at:]]
+                    return Sheet(padded, delimiter, at + 1)
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise TeachingError(f"{path} is not a CSV file in UTF-8. {advice}") from error
+    raise TeachingError(f"{path} has no header with {expected}. {advice}")
+
+
+def readNumber(text: str) -> float | None:
+    """Points, with a decimal point or comma. Anything else is None."""
+    match = re.fullmatch(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)", text.strip())
+    return float(match[1].replace(",", ".")) if match else None
+
+
+def showNumber(value: float | None) -> str:
+    return "" if value is None else f"{round(value, 2):g}"
+
+
+def asText(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula, and drop leading zeros."""
+    isRisky = re.match(r"[\t\r\n]|\s*[=+\-@＝＋－＠]|0\d+$|\d{16,}$", text)
+    return f"'{text}" if isRisky else text
+
+
+def fromText(text: str) -> str:
+    return text[1:] if text[:1] == "'" and asText(text[1:]) == text else text
+
+
+def writeSheet(path: Path, rows: Iterable[Sequence[str | float | None]]) -> None:
+    """The byte-order mark tells Excel that the file is in UTF-8."""
+    with replacing(path, "utf-8-sig") as file:
+        csv.writer(file).writerows(
+            [asText(each) if isinstance(each, str) else showNumber(each) for each in row]
+            for row in rows
+        )

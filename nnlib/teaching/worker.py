@@ -1,0 +1,168 @@
+"""The process that runs one student's code. It reads a step on each line, and replies on one.
+
+It imports no part of nbgrader, starts from no file of the teacher's, and gets each hidden test only
+when that test is due.
+"""
+
+import _thread
+import ast
+import builtins
+import json
+import os
+import signal
+import sys
+import threading
+import warnings
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import numpy.testing
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+import nnlib.course.marking  # noqa: F401  (Loaded first, so that it is guarded too.)
+from nnlib.course.exercises import Feedback
+from nnlib.gradcheck import Report
+from nnlib.gradcheck.errors import describeError
+
+LONGEST_MESSAGE = 2000
+
+
+class Shell(InteractiveShell):
+    def enable_gui(self, gui: Any = None) -> None:
+        """`%matplotlib inline` asks for this."""
+
+    def showtraceback(self, *arguments: Any, **options: Any) -> None:
+        """Nobody reads the output, and a traceback is slow to format."""
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
+        self.trusted: dict[str, Any] = {}  # What the teacher's cells defined.
+        modules = [each for name, each in sys.modules.items() if name.partition(".")[0] == "nnlib"]
+        classes = [
+            each
+            for module in modules
+            for each in vars(module).values()
+            if isinstance(each, type) and each.__module__ == module.__name__
+        ]
+        guarded = {*modules, *classes, np, numpy.testing, builtins}
+        self.originals = [(owner, dict(vars(owner))) for owner in guarded]
+
+    def restoreLibraries(self) -> None:
+        """Undo `nnlib.checkGradients = ...` and the like."""
+        for owner, attributes in self.originals:
+            current = vars(owner)
+            for name, value in attributes.items():
+                if current.get(name) is not value:
+                    setattr(owner, name, value)
+        np.seterr(all="ignore")
+        warnings.simplefilter("ignore")
+
+    def runCell(self, source: str, isGiven: bool, answerNames: set[str]) -> None:
+        namespace = self.shell.user_ns
+        if isGiven:
+            self.restoreLibraries()
+        before = dict(namespace)
+        result = self.shell.run_cell(source, store_history=True)
+        if isGiven:
+            self.trust(namespace, before, answerNames)
+        result.raise_error()
+
+    def trust(self, namespace: dict[str, Any], before: dict[str, Any], answers: set[str]) -> None:
+        for name, value in namespace.items():
+            if before.get(name, self) is not value and name not in answers and name[0] != "_":
+                self.trusted[name] = value
+
+    def runTest(self, source: str, answerNames: set[str]) -> float | None:
+        """As in nbgrader, a number at the end of a test is partial credit."""
+        self.restoreLibraries()
+        tree = ast.parse(self.shell.transform_cell(source))
+        # A test keeps its variables to itself, unless it means to replace or delete an answer.
+        isShared = any(
+            isinstance(node, ast.Name) and node.id in answerNames
+            for node in ast.walk(tree)
+            if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        )
+        namespace = self.shell.user_ns if isShared else self.shell.user_ns | {"__name__": "nnlib"}
+        namespace.update(self.trusted)
+        before = dict(namespace)
+        last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+        ending = ast.Expression(last.value) if isinstance(last, ast.Expr) else "None"
+        try:  # The text of "<test>" is kept nowhere, so no message can quote it.
+            exec(compile(tree, "<test>", "exec"), namespace)
+            value = eval(compile(ending, "<test>", "eval"), namespace)
+        finally:
+            self.trust(namespace, before, answerNames)
+        if isinstance(value, bool | np.bool_ | Feedback | Report):
+            assert value, str(value) if isinstance(value, Feedback | Report) else ""
+            return None
+        return float(value) if isinstance(value, Real) else None
+
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        kind, source, answerNames = request["kind"], request["source"], set(request["answerNames"])
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        timer = threading.Timer(request["timeout"], _thread.interrupt_main)
+        try:
+            try:
+                timer.start()
+                if kind == "test":
+                    return {"points": self.runTest(source, answerNames)}
+                if kind == "pin":  # Report a variable, and hold the tests to that value.
+                    self.trusted[source] = value = self.shell.user_ns.get(source)
+                    return {"text": "" if value is None else str(value)[:200]}
+                self.runCell(source, kind == "given", answerNames)
+                return {}
+            finally:
+                timer.cancel()
+        except KeyboardInterrupt:
+            return {"isLate": True}
+        except BaseException as error:
+            return {"error": explain(error)[:LONGEST_MESSAGE]}
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, NotImplementedError):
+        return "[not-implemented] Not attempted."
+    if isinstance(error, AssertionError):
+        return str(error).strip() or "[value] The result is not the right one."
+    if isinstance(error, MemoryError):
+        return "[memory] The code asked for more memory than is allowed."
+    if isinstance(error, SyntaxError):
+        return f"[error] Line {error.lineno} is not valid Python: {error.msg}."
+    return f"[error] {describeError(error)}"
+
+
+def limitResources(memory: int, fileSize: int, seconds: int) -> None:
+    """The grader watches these from outside too. Here they fail at once, in the line at fault."""
+    if sys.platform == "linux":
+        import resource
+
+        limits = {"AS": memory, "FSIZE": fileSize, "CPU": seconds, "CORE": 0}
+        for name, limit in limits.items():
+            kind = getattr(resource, f"RLIMIT_{name}")
+            ceiling = resource.getrlimit(kind)[1]
+            limit = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
+            resource.setrlimit(kind, (limit, limit))
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    worker, pid, encode, decode = Worker(), os.getpid(), json.dumps, json.loads
+    limitResources(*map(int, sys.argv[1:]))
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    sys.path.append(os.getcwd())
+    replies.write(b"{}\n")
+    for line in requests:
+        reply = worker.answer(decode(line))
+        if os.getpid() != pid:  # The code forked.
+            os._exit(0)
+        replies.write(encode(reply).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Each assignment: its editions, and what the key, the blank and wrong answers earn."""
+
+import copy
+import re
+
+import nbformat
+import pytest
+from nbgrader.utils import is_grade
+
+from nnlib.course.files import NOTEBOOKS
+from nnlib.teaching.answers import Unusable, findWork, readCells
+from nnlib.teaching.assignments import findAssignments, nameOf
+from nnlib.teaching.build import codeCells, execute
+from nnlib.teaching.lessons import roleOf
+from nnlib.teaching.markup import renderMarkdown
+from nnlib.teaching.names import findNames
+from tests.teaching.submissions import Notebook, findWrongAnswers, load, scoreQuestions
+
+NAMES = [path.stem for path in findAssignments()]
+forAssignments = pytest.mark.parametrize("name", NAMES)
+
+
+@forAssignments
+def test_the_committed_blank_agrees_with_its_source(name):
+    committed = nbformat.read(NOTEBOOKS / "assignments" / f"{name}.ipynb", as_version=4)
+    assert committed == load(name).blank, "Run `python -m nnlib.teaching.build`."
+
+
+@forAssignments
+def test_the_blank_holds_no_solution_hidden_test_or_marking_scheme(name):
+    assignment = load(name)
+    text = "\n".join(cell.source for cell in assignment.blank.cells)
+    assert not re.findall(r"BEGIN |END (?:SOL|HID|MARK|BLANK)|course\.marking|answer-key", text)
+    for cell, solved in zip(assignment.blank.cells, assignment.key.cells, strict=True):
+        if is_grade(cell) and cell.cell_type == "code":
+            assert re.fullmatch(rf"# {cell.metadata.nbgrader.points} points?: .+", cell.source)
+        elif nameOf(cell):
+            assert cell.source != solved.source
+    assert all(not cell.outputs for cell in codeCells(assignment.blank))
+
+
+@forAssignments
+def test_a_hundred_points_of_which_about_eighty_are_automatic(name):
+    assignment = load(name)
+    assert assignment.points + assignment.writtenPoints == 100
+    assert 75 <= assignment.points <= 85 and len(assignment.automatic) >= 5
+    stated = re.search(r"\| Points \|(.*)", assignment.blank.cells[0].source)[1]
+    points = [each.points + each.writtenPoints for each in assignment.questions]
+    assert list(map(int, re.findall(r"\d+", stated))) == list(filter(None, points))
+    for question in assignment.written:
+        assert "| Points |" in question.guide
+
+
+@forAssignments
+def test_no_question_depends_on_the_answer_to_another(name):
+    assignment = load(name)
+    answers = {nameOf(cell): cell for cell in assignment.key.cells}
+    for question in assignment.automatic:
+        others = dict(assignment.answerNames)
+        assert others.pop(question.name)
+        for cell in [answers[question.name], *question.tests]:
+            assert not findNames(cell.source).uses & frozenset().union(*others.values())
+
+
+@forAssignments
+def test_links_resolve_and_formulas_convert_for_the_feedback_pages(name):
+    prose = [cell.source for cell in load(name).master.cells if cell.cell_type == "markdown"]
+    links = re.findall(r"\]\(([^)]+\.ipynb)", "\n".join(prose))
+    assert links and all((NOTEBOOKS / "assignments" / link).exists() for link in links)
+    for text in prose:
+        page = renderMarkdown(re.sub(r"(?s)```.*?```|`.*?`", "", text))
+        assert not re.findall(r"<code>.*?</code>|\\[a-z]+|\$|<mi>&amp;", page)
+
+
+@forAssignments
+def test_no_other_notebook_of_the_course_passes_for_it(name):
+    others = [path for path in NOTEBOOKS.rglob("[0-9Ap]*.ipynb") if name not in path.stem]
+    for path in others:
+        with pytest.raises(Unusable, match="wrong notebook"):
+            findWork(load(name), readCells(path.read_bytes()))
+            print(path)
+
+
+@pytest.mark.slow
+@forAssignments
+def test_the_key_earns_every_point_and_the_blank_none(name):
+    assignment, key, blank = load(name), Notebook(name).run(), Notebook(name, "blank").run()
+    assert not key.messages and not key.errors
+    assert sum(key.points.values()) == assignment.points
+    assert sum(blank.points.values()) == 0
+
+
+@pytest.mark.slow
+@forAssignments
+def test_typical_wrong_answers_earn_the_intended_part(name):
+    assignment = load(name)
+    wrongs = findWrongAnswers(assignment)
+    assert set(wrongs) == {question.name for question in assignment.automatic}
+    for turn in range(max(map(len, wrongs.values()))):
+        chosen = {question: cells[turn] for question, cells in wrongs.items() if cells[turn:]}
+        notebook = Notebook(name)
+        for question, cell in chosen.items():
+            notebook.append(question, cell.source)
+        outcome = notebook.run()
+        print(*(f"{test}: {text}" for test, text in outcome.messages.items()), sep="\n")
+        expected = {question.name: question.points for question in assignment.automatic}
+        expected |= {question: cell.metadata["earns"] for question, cell in chosen.items()}
+        assert scoreQuestions(assignment, outcome) == expected
+        for question in (each for each in assignment.automatic if each.name in chosen):
+            said = " ".join(outcome.messages.get(nameOf(test), "") for test in question.tests)
+            assert said.strip() and f"[{chosen[question.name].metadata.get('cause', '')}" in said
+
+
+@pytest.mark.slow
+@forAssignments
+def test_the_visible_checks_pass_the_key(name):
+    key = copy.deepcopy(load(name).key)
+    execute(key)
+    checks = [cell for cell in codeCells(key) if roleOf(cell) == "check" and "check" in cell.source]
+    assert len(checks) == len(load(name).automatic)
+    for cell in checks:
+        assert cell.outputs[-1].data["text/plain"].startswith("Correct."), cell.source
