@@ -19,7 +19,7 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 from nnlib.course import Feedback, widgets
-from nnlib.teaching.lessons import findSources, readCells, roleOf
+from nnlib.teaching.lessons import findAllSources, readCells, roleOf
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
@@ -91,7 +91,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", help="the start of a lesson's name")
     name = parser.parse_args().name
-    source = next(each for each in findSources(NOTEBOOKS) if each.name.startswith(name))
+    source = next(each for each in findAllSources(NOTEBOOKS) if each.name.startswith(name))
     cells = [cell for cell in readCells(source) if cell.cell_type == "code"]
     socket.socket.connect = socket.getaddrinfo = refuseNetwork
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -4,11 +4,13 @@ import argparse
 import statistics
 import time
 from collections import Counter, defaultdict
+from unittest import mock
 
 from tqdm import tqdm
 
 from nnlib.course import makeDrill
 from nnlib.course.drills.solution import addPaths, findPaths, runSolution
+from nnlib.gradcheck.report import Finding
 from tests.course import drillTrials as trials
 
 
@@ -28,6 +30,11 @@ def findLenders(drills):
         for group in groups.values()
         for seed, lender in zip(group, group[1:] + group[:1], strict=True)
     }
+
+
+def skipDiagnosis(first, second, tensors):
+    """The checker has found these gradients wrong. Naming the cause would double the time."""
+    return [Finding(tensor, "unknown", "Wrong.") for tensor in tensors]
 
 
 def measure(level, seedCount):
@@ -62,5 +69,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1000)
     seedCount = parser.parse_args().seeds
-    for level in (1, 2, 3):
-        measure(level, seedCount)
+    if seedCount < 30:
+        parser.error("with under 30 seeds, a drill may have no other of its shapes")
+    with mock.patch("nnlib.gradcheck.check.diagnose", skipDiagnosis):
+        for level in (1, 2, 3):
+            measure(level, seedCount)

@@ -223,10 +223,12 @@ def test_hints_come_one_at_a_time():
 def test_a_notebook_shows_formula_graph_and_skeleton_and_no_gradient(level):
     drill = makePersonalDrill(level, "ada")
     isOurs, shell = not InteractiveShell.initialized(), InteractiveShell.instance()
+    shell.user_ns["mine"] = drill
     try:
         with capture_output() as captured:
             shell.display_formatter.format(drill)
     finally:
+        del shell.user_ns["mine"]
         if isOurs:
             InteractiveShell.clear_instance()
     formula, graph, rest = (output.data for output in captured.outputs)
@@ -234,7 +236,7 @@ def test_a_notebook_shows_formula_graph_and_skeleton_and_no_gradient(level):
         assert equation in formula["text/markdown"]
         MathTextParser("path").parse(f"${equation}$")
     assert "image/png" in graph and "computation graph" in graph["text/plain"]
-    assert drill.skeleton in rest["text/markdown"]
+    assert drill.skeleton.replace("drill.Layer", "mine.Layer") in rest["text/markdown"]
     assert "partial" not in formula["text/markdown"] + rest["text/markdown"]
 
 

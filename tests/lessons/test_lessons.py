@@ -9,10 +9,10 @@ import nbformat
 import pytest
 
 from nnlib.teaching.build import codeCells
-from nnlib.teaching.lessons import composeLesson, findSources, readCells, roleOf
+from nnlib.teaching.lessons import composeLesson, findAllSources, readCells, roleOf
 
 ROOT = Path(__file__).parents[2]
-SOURCES = findSources(ROOT / "notebooks")
+SOURCES = findAllSources(ROOT / "notebooks")
 forLessons = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
 
 
@@ -30,7 +30,7 @@ def readOutputs(source):
 
 def test_every_notebook_has_a_source():
     assert SOURCES
-    assert sorted((ROOT / "notebooks").glob("[0-9]*.ipynb")) == list(map(builtPath, SOURCES))
+    assert sorted((ROOT / "notebooks").glob("*.ipynb")) == list(map(builtPath, SOURCES))
 
 
 @forLessons

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from IPython.core.getipython import get_ipython
 from IPython.display import display
 
 from nnlib.arrays import Array
@@ -37,7 +38,16 @@ class Drill:
         self.latex = problem.writeFormula()
         self.Layer = makeLayerClass(problem)
         self.sampleInput: Array = problem.numbers[problem.input].astype(float)
-        self.skeleton = writeSkeleton(problem)
+
+    @property
+    def skeleton(self) -> str:
+        return writeSkeleton(self.problem, baseName=f"{self.findVariable()}.Layer")
+
+    def findVariable(self) -> str:
+        """What the notebook calls this drill, so that the code shown runs as it is copied."""
+        variables = getattr(get_ipython(), "user_ns", {})
+        names = (name for name, value in variables.items() if value is self and name[0] != "_")
+        return next(names, "drill")
 
     def check(self, LayerClass: Any) -> Feedback:
         """Check that `forward` is still this drill's, and then check the gradients."""

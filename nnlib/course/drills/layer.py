@@ -7,13 +7,15 @@ import numpy as np
 from nnlib.arrays import Array, asInput
 from nnlib.course.drills.notation import nameGradient
 from nnlib.course.drills.problem import ATTRIBUTES, LENGTHS, Problem
-from nnlib.course.drills.terms import evaluate
+from nnlib.course.drills.terms import toFunction
 from nnlib.course.exercises import Feedback, checkLayer, findDifference
 from nnlib.layers.baseLayer import BaseLayer
 
 
 def makeLayerClass(problem: Problem) -> type[Any]:
     names = {parameter: ATTRIBUTES[parameter.name] for parameter in problem.parameters}
+    steps = {value.name: toFunction(term) for value, term in problem.steps.items()}
+    inputName, outputName = problem.input.name, problem.output.name
 
     class DrillLayer(BaseLayer):
         """A drill's `forward` and parameters. Subclass it, and write `backward`."""
@@ -24,15 +26,15 @@ def makeLayerClass(problem: Problem) -> type[Any]:
                 setattr(self, nameGradient(name), np.zeros(problem.numbers[parameter].shape))
 
         def forward(self, inputData: Array) -> Array:
-            values = {parameter: getattr(self, name) for parameter, name in names.items()}
+            values = {parameter.name: getattr(self, name) for parameter, name in names.items()}
             if values:
                 X = asInput(self, inputData, ("N", LENGTHS["i"]), next(iter(values.values())).dtype)
             else:
                 X = asInput(self, inputData)
-            values[problem.input] = X
-            for value, term in problem.steps.items():
-                values[value] = evaluate(term, values)
-            Y: Array = values[problem.output]
+            values[inputName] = X
+            for name, step in steps.items():
+                values[name] = step(values)
+            Y: Array = values[outputName]
             self.inputCache, self.outputCache = X, Y
             return Y
 

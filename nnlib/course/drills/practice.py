@@ -38,7 +38,8 @@ class PracticeDrill(Drill):
 
     def solution(self) -> Prose:
         """The whole derivation, and its code."""
-        code = f"In code, each of these is one line:\n\n```python\n{writeSolution(self)}```"
+        source = writeSolution(self, baseName=f"{self.findVariable()}.Layer")
+        code = f"In code, each of these is one line:\n\n```python\n{source}```"
         return Prose("\n\n".join([*self.hints, code]))
 
 

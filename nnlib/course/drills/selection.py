@@ -17,7 +17,7 @@ from nnlib.arrays import Array, refuse
 from nnlib.course.drills.families import FAMILIES, Builder
 from nnlib.course.drills.problem import LENGTHS, Problem
 from nnlib.course.drills.stream import Stream
-from nnlib.course.drills.terms import Term, evaluate
+from nnlib.course.drills.terms import Term, toFunction
 
 LARGEST_VALUE = 10
 SMALLEST_SPREAD = Fraction(1, 10)
@@ -41,6 +41,11 @@ EXACT: dict[str, Callable[..., Any]] = {
     "power": lambda X, p: sqrt(X) if p == Fraction(1, 2) else X ** int(p),
 }
 shorten = entrywise(DIGITS.plus)  # Or the denominators would grow with every step.
+
+
+def evaluate(term: Term, values: dict[Term, Array]) -> Any:
+    named = {value.name: array for value, array in values.items()}
+    return shorten(toFunction(term, EXACT, Fraction)(named))
 
 
 def drawProblem(owner: str, level: int, *key: str | int) -> Problem:
@@ -73,7 +78,7 @@ def isWellConditioned(problem: Problem, stream: Stream) -> bool:
     """No value is large or nearly constant, and the output feels each one, but not violently."""
     values = dict(problem.numbers)
     for value, term in problem.steps.items():
-        array = values[value] = shorten(evaluate(term, values, EXACT, Fraction))
+        array = values[value] = evaluate(term, values)
         if abs(array).max() > LARGEST_VALUE or array.max() - array.min() < SMALLEST_SPREAD:
             return False
     gains = (measureGain(problem, values, value, stream) for value in reversed(values))
@@ -86,6 +91,6 @@ def measureGain(problem: Problem, values: dict[Term, Array], value: Term, stream
     moved = {value: values[value] + NUDGE * np.array(signs, object).reshape(values[value].shape)}
     for later, term in problem.steps.items():
         if any(each in moved for each in term.walk() if not each.operands):
-            moved[later] = shorten(evaluate(term, values | moved, EXACT, Fraction))
+            moved[later] = evaluate(term, values | moved)
     changes = sorted(abs(moved[problem.output] - values[problem.output]).flat)
     return changes[len(changes) // 2] / NUDGE

@@ -100,15 +100,15 @@ def combine(operation: str, *operands: Term | float | Fraction) -> Term:
     return Term(operation, terms, (rows, columns))
 
 
-def evaluate(
+def toFunction(
     term: Term,
-    values: Mapping[Term, Any],
     overrides: Mapping[str, Callable[..., Any]] | None = None,
     toNumber: Callable[[Fraction], Any] = float,
-) -> Any:
-    """A term's value. With `overrides` and `toNumber`, in another arithmetic than floats."""
+) -> Callable[[Mapping[str, Any]], Any]:
+    """From the symbols' values, by name, to the term's. The options set another arithmetic."""
+    name, number, options = term.name, toNumber(term.number), term.getOptions(toNumber)
     if not term.operands:
-        return toNumber(term.number) if term.operation == "number" else values[term]
+        return (lambda values: values[name]) if name else (lambda values: number)
     forward = (overrides or {}).get(term.operation, DRILL_RULES[term.operation].forward)
-    operands = [evaluate(each, values, overrides, toNumber) for each in term.operands]
-    return forward(*operands, *term.getOptions(toNumber))
+    operands = [toFunction(each, overrides, toNumber) for each in term.operands]
+    return lambda values: forward(*[operand(values) for operand in operands], *options)
