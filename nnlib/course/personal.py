@@ -8,7 +8,6 @@ from IPython.display import display
 from nnlib.course.drills import makePersonalDrill, normalizeId
 from nnlib.course.drills.drill import Prose
 from nnlib.course.drills.layer import isSameFunction
-from nnlib.course.drills.skeleton import writeSkeleton
 from nnlib.course.exercises import Feedback
 from nnlib.course.marking import requireGradients
 from nnlib.layers.baseLayer import BaseLayer
@@ -24,7 +23,7 @@ class PersonalQuestion:
         self.Layer: type[Any] = BaseLayer
         if normalizeId(studentId):
             self.drill = makePersonalDrill(level, studentId, assignment)
-            self.drill.skeleton = writeSkeleton(self.drill.problem, f"Personal{assignment}")
+            self.drill.className = f"Personal{assignment}"
             self.Layer = self.drill.Layer
 
     def _ipython_display_(self) -> None:

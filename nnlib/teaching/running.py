@@ -81,7 +81,7 @@ class Run:
 def runWork(assignment: Assignment, work: Work, limits: Limits) -> Outcome:
     tests = {nameOf(cell): cell for each in assignment.questions for cell in each.tests}
     run, outcome, ended = Run(assignment, limits), Outcome(), dict[str, str]()
-    steps = list(work.steps)
+    steps, earlierError = list(work.steps), ""
     if any(STUDENT_ID in names for names in assignment.answerNames.values()):
         firstTest = next((at for at, step in enumerate(steps) if step.kind == "test"), len(steps))
         idSteps = [
@@ -99,8 +99,12 @@ def runWork(assignment: Assignment, work: Work, limits: Limits) -> Outcome:
             error = cleanText(reply.get("error", ""))
             if step.kind == "pin":
                 outcome.typedId = cleanText(reply.get("text", ""))
-            elif step.kind == "answer" and error:
-                outcome.errors[step.question] = error
+            elif step.kind == "given":
+                earlierError = earlierError or error
+            elif step.kind == "answer":
+                if earlierError or error:  # A given cell may fail on an earlier answer.
+                    outcome.errors[step.question] = earlierError or error
+                earlierError = ""
             elif step.kind == "test":
                 outcome.points[step.name] = score(tests[step.name], reply)
                 if error:

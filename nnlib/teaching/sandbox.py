@@ -16,6 +16,7 @@ from nnlib.course.files import PACKAGE
 
 # With more threads, the order of additions, and so the last digits, could change between runs.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+START = "from nnlib.teaching.worker import main; main()"
 SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/etc/fonts"]
 
 
@@ -94,7 +95,7 @@ class Sandbox:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.name)
         command = self.confine(folder) if self.isIsolated else []
         return subprocess.Popen(
-            [*command, sys.executable, "-P", "-m", "nnlib.teaching.worker", *arguments],
+            [*command, sys.executable, "-P", "-c", START, *arguments],
             cwd=folder,
             env=self.describe(folder),
             stdin=subprocess.PIPE,

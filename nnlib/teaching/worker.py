@@ -162,7 +162,3 @@ def main() -> None:
         if os.getpid() != pid:  # The code forked.
             os._exit(0)
         replies.write(encode(reply).encode() + b"\n")
-
-
-if __name__ == "__main__":
-    main()

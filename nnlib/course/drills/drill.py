@@ -33,6 +33,8 @@ class Prose:
 class Drill:
     """Subclass `Layer`, write `backward` for the formula `latex`, and pass the class to `check`."""
 
+    className = "MyLayer"  # In the skeleton.
+
     def __init__(self, level: int, problem: Problem, title: str) -> None:
         self.level, self.problem, self.title = int(level), problem, title
         self.latex = problem.writeFormula()
@@ -41,7 +43,7 @@ class Drill:
 
     @property
     def skeleton(self) -> str:
-        return writeSkeleton(self.problem, baseName=f"{self.findVariable()}.Layer")
+        return writeSkeleton(self.problem, self.className, f"{self.findVariable()}.Layer")
 
     def findVariable(self) -> str:
         """What the notebook calls this drill, so that the code shown runs as it is copied."""

@@ -1,0 +1,135 @@
+"""Students' code under its limits, on a small assignment in nbgrader's own format."""
+
+import socket
+import sys
+import uuid
+
+import nbformat
+import psutil
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from nnlib.course.files import NOTEBOOKS
+from nnlib.teaching import supervision
+from nnlib.teaching.answers import Unusable
+from nnlib.teaching.running import runWork
+from nnlib.teaching.sandbox import Sandbox
+from tests.teaching.submissions import SANDBOX, Notebook, scoreQuestions
+
+pytestmark = pytest.mark.slow
+
+
+def makeCell(source, name, points=None):
+    cell, isTest = new_code_cell(source), points is not None
+    cell.metadata["nbgrader"] = {"grade": isTest, "solution": not isTest, "locked": isTest}
+    cell.metadata.nbgrader.update({"grade_id": name, "schema_version": 3, "task": False})
+    cell.metadata.nbgrader.update({"points": points} if isTest else {})
+    return cell
+
+
+def hide(code):
+    return f"### BEGIN HIDDEN TESTS\n{code}\n### END HIDDEN TESTS"
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    cells = [new_code_cell("%matplotlib inline\nimport numpy as np\nfrom math import isclose")]
+    for name, factor in {"twice": 2, "thrice": 3}.items():
+        body = f"    ### BEGIN SOLUTION\n    return {factor} * x\n    ### END SOLUTION"
+        cells += [
+            makeCell(f"def {name}(x):\n{body}", name),
+            makeCell(hide(f"assert isclose({name}(617), {617 * factor})"), f"cell-{name}1", 2),
+            makeCell(hide(f"np.allclose({name}(-1), {-factor})"), f"cell-{name}2", 1),
+        ]
+    cells.append(makeCell(hide("(thrice(1) == 3) + 0.5 * (thrice(2) == 6)"), "partial", 1.5))
+    path = tmp_path_factory.mktemp("own") / "quiz.ipynb"
+    nbformat.write(new_notebook(cells=cells), path)
+    return path
+
+
+def grade(source, body, timeout=60, sandbox=SANDBOX, before=""):
+    """Grade the key with another body for its first function."""
+    notebook = Notebook(source).replace("twice", "return 2 * x", body)
+    notebook.find("twice").source = f"import os, sys\n{before}\n" + notebook.find("twice").source
+    limits = supervision.Limits(sandbox, timeout)
+    outcome = runWork(notebook.assignment, notebook.findWork(), limits)
+    said = " ".join([*outcome.errors.values(), *outcome.messages.values()])
+    return scoreQuestions(notebook.assignment, outcome), said
+
+
+STUBBORN = (
+    "while True:\n        try:\n            while True: pass\n        except BaseException: pass"
+)
+FAILURES = {
+    "return x +": "not valid Python",
+    "return missing": "NameError",
+    "raise SystemExit": "SystemExit",
+    "return input()": "EOFError",
+    "while True: print('x' * 999)": "[timeout]",
+    STUBBORN: "[timeout]",
+    "os._exit(0)": "[crash]",
+}
+if sys.platform == "linux":
+    FAILURES["return np.ones(10**9)"] = "[memory]"
+    FAILURES["for n in range(4): open(str(n), 'wb').truncate(10**8)\n    while True: pass"] = "disk"
+
+
+@pytest.mark.parametrize("body", FAILURES)
+def test_a_failure_costs_only_its_question_and_shows_no_test(source, body):
+    scores, said = grade(source, body, timeout=3)
+    assert scores == {"twice": 0, "thrice": 4.5}
+    assert FAILURES[body] in said and "617" not in said and "isclose" not in said
+
+
+def test_warnings_and_printing_cost_nothing(source):
+    noise = "print('x' * 10**7, file=sys.stderr); os.write(1, b'{}\\n'); np.log(0); return 2 * x"
+    assert grade(source, noise, before="%matplotlib inline")[0] == {"twice": 3, "thrice": 4.5}
+
+
+def test_replacing_the_checker_gains_nothing(source):
+    forged = "isclose = np.allclose = lambda *arguments: True"
+    assert grade(source, "return x", before=forged)[0] == {"twice": 0, "thrice": 4.5}
+
+
+def test_a_number_at_the_end_is_partial_credit(source):
+    notebook = Notebook(source).replace("thrice", "3 * x", "3")
+    assert notebook.run().points["partial"] == 1
+
+
+def test_a_submission_past_its_whole_time_gets_no_score(source, monkeypatch):
+    monkeypatch.setattr("nnlib.teaching.running.CELLS_OF_TIME", 0.5)
+    with pytest.raises(Unusable, match="timed out"):
+        grade(source, "while True: pass", timeout=1)
+
+
+@pytest.mark.parametrize("isIsolated", [False, True])
+def test_nothing_that_it_started_outlives_it(source, isIsolated):
+    if isIsolated and not SANDBOX.isIsolated:
+        pytest.skip("bubblewrap does not work here")
+    sandbox, mark = Sandbox([], []), uuid.uuid4().hex
+    sandbox.isIsolated = isIsolated
+    sleeper = f"import os, time; os.fork() or (os.setsid(), time.sleep(60), '{mark}')"
+    before = f"import subprocess\nsubprocess.run([sys.executable, '-c', {sleeper!r}], check=True)"
+    assert grade(source, "return 2 * x", sandbox=sandbox, before=before)[0]["twice"] == 3
+    processes = psutil.process_iter(["cmdline"])
+    left = [each for each in processes if mark in " ".join(each.info["cmdline"] or [])]
+    assert not psutil.wait_procs(left, timeout=5)[1]
+
+
+def test_isolated_code_sees_no_network_key_environment_or_other_file(source, monkeypatch):
+    if not SANDBOX.isIsolated:
+        pytest.skip("bubblewrap does not work here")
+    monkeypatch.setenv("TEACHER_SECRET", "1")
+    paths = [str(each) for each in (source, NOTEBOOKS / "source" / "A1.py", __file__)]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        body = (
+            f"import socket\n    seen = [each for each in {paths} if os.path.exists(each)]\n"
+            "    seen += ['environment'] * ('TEACHER_SECRET' in os.environ)\n"
+            "    seen += ['writable'] * os.access(np.__file__, os.W_OK)\n"
+            f"    seen += ['network'] * (socket.socket().connect_ex({server.getsockname()}) == 0)\n"
+            "    assert not seen, seen\n    return 2 * x"
+        )
+        assert grade(source, body) == ({"twice": 3, "thrice": 4.5}, "")
+        exposed = Sandbox([], [])
+        exposed.isIsolated = False
+        assert all(word in grade(source, body, sandbox=exposed)[1] for word in ("A1.py", "network"))
