@@ -34,7 +34,7 @@ def isShapeError(error: Exception) -> bool:
     return isKind and SHAPE_WORDS.search(str(error)) is not None
 
 
-def describeError(error: Exception) -> str:
+def describeError(error: BaseException) -> str:
     text = f"{type(error).__name__}: {str(error).strip()[:300]}"
     place = findLearnerFrame(error)
     if place is None:
