@@ -1,0 +1,905 @@
+# %% [markdown]
+r"""
+# 11 · Normalization
+
+Lesson 09 gave every layer values of a sensible size at the first step. This lesson builds layers that keep them so at every step.
+
+By the end you will be able to derive batch norm's backward pass in two ways, say what each of its three terms does, and carry the result over to layer norm. You need standardizing from [lesson 04](04_loss_and_update.ipynb), He initialization from [lesson 09](09_initialization.ipynb), and the two modes of [lesson 10](10_regularization.ipynb). The derivation is the longest so far, so have paper at hand. No step in it needs more than [lesson 01](01_derivatives.ipynb).
+"""
+
+# %% tags=["folded"]
+# Run this cell first: it imports what the lesson uses.
+import copy
+from itertools import pairwise
+
+import numpy as np
+
+import nnlib
+from nnlib import (
+    BaseLayer,
+    CrossEntropyLoss,
+    LinearLayer,
+    NonFiniteLossError,
+    ReLULayer,
+    SequentialModel,
+    SGDOptimizer,
+    Trainer,
+    assertGradients,
+    checkGradients,
+    heNormal,
+)
+from nnlib.course import (
+    VALUE,
+    Matrix,
+    checkAll,
+    checkAnswer,
+    checkLayer,
+    checkWork,
+    drawMatrices,
+    explore,
+    loadMnist,
+    newFigure,
+    showFigure,
+    slider,
+    splitData,
+    useStyle,
+)
+from nnlib.course.figures.normalization import drawProjection, drawRates, drawSteps, drawTraces
+
+useStyle()
+
+# %% [markdown]
+r"""
+## A good start does not last
+
+Here is a network with six hidden layers and He's starting weights. It reads the $14 \times 14$ digits of lesson 10. Ignore the argument `Norm` for now: it is where this lesson's layers will go.
+"""
+
+# %%
+seed = 0  # Another seed gives other starting weights and other batches.
+images, allDigits = loadMnist()
+pixels, digits, heldOutPixels, heldOutDigits = splitData(
+    images[:3000, ::2, ::2].reshape(-1, 196) / 255, allDigits[:3000], heldOutCount=1000
+)
+
+
+def makeDeep(Norm=None):
+    generator, layers = np.random.default_rng(seed), []
+    for inputDim, outputDim in pairwise([196, 48, 48, 48, 48, 48, 48]):
+        linear = LinearLayer(inputDim, outputDim)
+        linear.weights[...] = heNormal((inputDim, outputDim), inputDim, generator)
+        layers += [linear, Norm(outputDim), ReLULayer()] if Norm else [linear, ReLULayer()]
+    return SequentialModel([*layers, LinearLayer(48, 10, randomSeed=seed)])
+
+
+# %% [markdown]
+r"""
+We take 100 steps of SGD at three learning rates. At each step we note the loss, and the size of the values that enter the last ReLU: the root of their mean square.
+"""
+
+
+# %%
+@np.errstate(all="ignore")  # One run will overflow, and the figure will show it.
+def traceTraining(model, rate):
+    loss, generator, trace = CrossEntropyLoss(), np.random.default_rng(seed), []
+    for _ in range(100):
+        rows = generator.choice(len(digits), 50, replace=False)
+        value = loss.forward(model.forward(pixels[rows]), digits[rows])
+        trace.append((value, np.sqrt(np.mean(model.layers[-2].inputCache ** 2))))
+        model.backward(loss.backward())
+        SGDOptimizer(rate).step(model)
+    return np.array(trace)
+
+
+traces = {rate: traceTraining(makeDeep(), rate) for rate in (0.1, 1, 3)}
+figure, panels = newFigure(columns=2, height=2.9)
+drawTraces(panels, traces)
+showFigure(
+    figure,
+    "At rate 0.1 the loss falls. At rate 1 it stays near 2.3 while the size of the hidden values "
+    "jumps about. At rate 3 both shoot off the top of the chart within a few steps.",
+)
+assert traces[0.1][-10:, 0].mean() < 1.5
+assert np.nan_to_num(traces[1][-10:, 0].mean(), nan=np.inf) > 1.9  # With some seeds it overflows.
+assert np.nanmax(traces[3][:15, 1]) > 1e6
+
+# %% [markdown]
+r"""
+At 0.1 the network learns. At 1 it does not: its loss ends near $\ln 10 \approx 2.3$, the score for guessing, while the size of the hidden values lurches up and down. At 3 that size passes a million within a few steps, and leaves the chart at the cross.
+
+Each layer multiplies the size by some factor, and He's rule set those factors near 1. But a step changes all six at once, and their changes multiply. Larger values then make larger gradients, since $\partial L / \partial W = X^\top G$, and so a still larger step.
+
+In lesson 04 we cured a touchy learning rate by standardizing the inputs, once, before training. **Can we standardize inside the network, afresh at every step, and still get the gradient right?**
+
+## The forward pass, in seven small steps
+
+**Batch normalization**, or batch norm, standardizes each feature over the samples of the batch. The columns of $X$ never meet, so we can study one column and then do the same to all. Call its entries $x_0, \dots, x_{N-1}$.
+
+| Step | In words | Formula | How many numbers |
+|---|---|---|---|
+| mean | the centre of the batch | $\mu = \frac{1}{N} \sum_n x_n$ | 1 |
+| centre | each distance from it | $c_n = x_n - \mu$ | $N$ |
+| square | a distance without its sign | $q_n = c_n^2$ | $N$ |
+| variance | the mean square | $v = \frac{1}{N} \sum_n q_n$ | 1 |
+| root | the standard deviation | $\sigma = \sqrt{v + \epsilon}$ | 1 |
+| divide | the standardized value | $\hat{x}_n = c_n / \sigma$ | $N$ |
+| gain and shift | the output | $y_n = \gamma \, \hat{x}_n + \beta$ | $N$ |
+"""
+
+# %% [markdown]
+r"""
+The tiny $\epsilon = 10^{-5}$ prevents $0 / 0$ when all the $x_n$ are equal. Apart from that, $\hat{x}$ has mean 0 and variance 1, whatever came in.
+
+That may not be what the next layer needs: a ReLU would always shut about half of the samples. So the last step has two parameters, the **gain** $\gamma$ (gamma) and the **shift** $\beta$ (beta), which start at 1 and 0. This $\beta$ is not the one of lesson 08. The size of the output now depends on one number, $\gamma$, and no longer on all the weights before it.
+
+$$\boxed{y_n = \gamma \, \hat{x}_n + \beta, \qquad \hat{x}_n = \frac{x_n - \mu}{\sigma}} \tag{1}$$
+
+For pencil and paper, take $x = (-1, 5, 7, 13)$, $\gamma = 2$, $\beta = 1$, and leave $\epsilon$ out. The mean is $24 / 4 = 6$, the variance is $(49 + 1 + 1 + 49) / 4 = 25$, and $\sigma = 5$. In the graph, an arrow leads from each value to those that are computed from it.
+"""
+
+# %%
+x, gamma, beta, N = np.array([-1.0, 5, 7, 13]), 2.0, 1.0, 4
+
+mu = x.sum() / N
+c = x - mu
+q = c**2
+v = q.sum() / N
+sigma = np.sqrt(v)
+xHat = c / sigma
+y = gamma * xHat + beta
+
+values = {"x": x, "mu": mu, "c": c, "q": q, "v": v, "sigma": sigma, "xHat": xHat}
+values |= {"gamma": gamma, "beta": beta, "y": y}
+figure, axes = newFigure(height=3.4)
+drawSteps(axes, values)
+showFigure(
+    figure,
+    "A graph. Its top row runs from x through c and x hat to y. One detour leads from x through "
+    "the mean to c. Another leads from c through its square, the variance and sigma to x hat.",
+)
+assert (mu, sigma) == (6, 5) and np.allclose(xHat, [-1.4, -0.2, 0.2, 1.4])
+
+# %% [markdown]
+r"""
+Look at the two detours below the top row. Nudge $x_0$, and $\mu$ and $\sigma$ move, and with them *every* output. In all our layers so far, the samples never met. Here they do, and that is the whole difficulty.
+
+## Backward, first way: one node at a time
+
+We are given the upstream gradient $g_n = \partial L / \partial y_n$, one column of $G$. In the example, let $g = (5, 0, 5, 10)$.
+
+We will visit the nodes from right to left. At each, **look only at the arrows that leave it**. Each arrow gives a branch: the gradient at its far end, times the rate along it. Where one number feeds $N$ numbers, the arrow stands for $N$ branches. Then add the branches.
+
+### Step 1: the gain, the shift and $\hat{x}$
+
+All three feed $y_n = \gamma \hat{x}_n + \beta$. The shift is in every $y_n$, at the rate 1. The gain is in every $y_n$, at the rate $\hat{x}_n$:
+
+$$\boxed{\frac{\partial L}{\partial \beta} = \sum_n g_n, \qquad \frac{\partial L}{\partial \gamma} = \sum_n g_n \, \hat{x}_n} \tag{2}$$
+
+$\hat{x}_n$ is in $y_n$ only, at the rate $\gamma$. We will need its gradient so often that it gets a letter:
+
+$$u_n = \frac{\partial L}{\partial \hat{x}_n} = \gamma \, g_n. \tag{3}$$
+
+*Example:* the shift gets $5 + 0 + 5 + 10 = 20$, the gain gets $-7 + 0 + 1 + 14 = 8$, and $u = (10, 0, 10, 20)$.
+"""
+
+# %% [markdown]
+r"""
+### Step 2: $\sigma$
+
+Two arrows enter $\hat{x}$, from $c$ and from $\sigma$. We cannot finish $c$ yet, because it also feeds $q$, whose gradient we do not have. So take $\sigma$ first.
+
+It is in every $\hat{x}_n = c_n \, \sigma^{-1}$. The derivative of $\sigma^{-1}$ is $-\sigma^{-2}$, so the rate is $-c_n / \sigma^2$:
+
+$$\frac{\partial L}{\partial \sigma} = \sum_n u_n \cdot \Big({-\frac{c_n}{\sigma^2}}\Big) = -\frac{1}{\sigma^2} \sum_n u_n c_n. \tag{4}$$
+
+*Example:* $-(-70 + 0 + 10 + 140) / 25 = -3.2$.
+
+### Step 3: the variance
+
+One arrow leaves $v$, to $\sigma = (v + \epsilon)^{1/2}$. Its rate is $\frac12 (v + \epsilon)^{-1/2}$, which is $1 / (2\sigma)$:
+
+$$\frac{\partial L}{\partial v} = \frac{\partial L}{\partial \sigma} \cdot \frac{1}{2\sigma}. \tag{5}$$
+
+*Example:* $-3.2 / 10 = -0.32$.
+
+### Step 4: the squares
+
+Each $q_n$ is one term of $v = (q_0 + q_1 + \dots) / N$, so its rate is $1 / N$:
+
+$$\frac{\partial L}{\partial q_n} = \frac{\partial L}{\partial v} \cdot \frac{1}{N}. \tag{6}$$
+
+*Example:* $-0.32 / 4 = -0.08$, for each of the four.
+"""
+
+# %% [markdown]
+r"""
+### Step 5: the centred values
+
+Now both arrows out of $c_n$ are ready. It feeds $\hat{x}_n = c_n / \sigma$ at the rate $1 / \sigma$, and $q_n = c_n^2$ at the rate $2 c_n$. In the first of these we hold $\sigma$ still: the effect through $\sigma$ is what the second branch counts.
+
+$$\frac{\partial L}{\partial c_n} = u_n \cdot \frac{1}{\sigma} + \frac{\partial L}{\partial q_n} \cdot 2 c_n. \tag{7}$$
+
+*Example:* $(2, 0, 2, 4) + (1.12, 0.16, -0.16, -1.12) = (3.12, 0.16, 1.84, 2.88)$.
+
+### Step 6: the mean
+
+$\mu$ is in every $c_n = x_n - \mu$, at the rate $-1$:
+
+$$\frac{\partial L}{\partial \mu} = -\sum_n \frac{\partial L}{\partial c_n}. \tag{8}$$
+
+*Example:* $-(3.12 + 0.16 + 1.84 + 2.88) = -8$.
+
+### Step 7: the input
+
+Two arrows leave $x_n$. It feeds $c_n$ at the rate 1, and is one term of $\mu$, at the rate $1 / N$:
+
+$$\frac{\partial L}{\partial x_n} = \frac{\partial L}{\partial c_n} + \frac{\partial L}{\partial \mu} \cdot \frac{1}{N}. \tag{9}$$
+
+*Example:* subtract $8 / 4 = 2$ from each entry, to get $(1.12, -1.84, -0.16, 0.88)$.
+
+That is the whole backward pass. Each equation is one line of code.
+"""
+
+# %%
+g = np.array([5.0, 0, 5, 10])
+
+grad = {"y": g, "beta": g.sum(), "gamma": (g * xHat).sum()}  # Equation (2)
+grad["xHat"] = u = gamma * g  # (3)
+grad["sigma"] = -(u * c).sum() / sigma**2  # (4)
+grad["v"] = grad["sigma"] / (2 * sigma)  # (5)
+grad["q"] = np.full(N, grad["v"] / N)  # (6)
+grad["c"] = u / sigma + grad["q"] * 2 * c  # (7)
+grad["mu"] = -grad["c"].sum()  # (8)
+grad["x"] = grad["c"] + grad["mu"] / N  # (9)
+
+print("dL/dx =", grad["x"])
+assert np.allclose([grad[name] for name in ("beta", "gamma", "sigma", "mu")], [20, 8, -3.2, -8])
+assert np.allclose(grad["x"], [1.12, -1.84, -0.16, 0.88])
+
+# %% [markdown]
+r"""
+Go through the steps again in the picture. Each gradient appears in orange beside its value, and the orange arrows are the branches that are being added. Move the slider back to 0, and press **Next**.
+
+**Predict first.** Sample 1 has $g_1 = 0$: the loss does not care about its output. At which step does it get a gradient all the same?
+"""
+
+
+# %%
+def drawBackward(figure, step):
+    drawSteps(figure.subplots(), values, grad, step)
+
+
+explore(
+    drawBackward,
+    "The graph of batch norm with each gradient beside its value. At step 7, arrows from c and "
+    "from the mean bring the gradient to x.",
+    height=3.9,
+    step=slider("step", range(8), start=7, hasButtons=True),
+)
+
+# %% [markdown]
+r"""
+At step 4, and it reaches the top row at step 5. Sample 1 ends with the *largest* gradient of the four, $-1.84$, and all of it came by the detours. It matters because it moves the $\mu$ and $\sigma$ that the others are measured by.
+
+## Backward, second way: all at once
+
+The seven steps are right, but they do not show what the layer does to a gradient. So start again from equation (1), with the method of lesson 02. Fix one input $x_n$. It affects every $\hat{x}_m$, so there is one branch for each sample $m$:
+
+$$\frac{\partial L}{\partial x_n} = \sum_m u_m \, \frac{\partial \hat{x}_m}{\partial x_n}, \qquad \hat{x}_m = \frac{c_m}{\sigma}. \tag{10}$$
+
+We need to know how fast the top and the bottom of that fraction change. One fact will help. The centred values add up to zero, because $\sum_m x_m$ is $N\mu$:
+
+$$\sum_m c_m = \sum_m x_m - N\mu = 0. \tag{11}$$
+
+### The top
+
+In $c_m = x_m - \mu$, the first term changes only if $m$ is our $n$. Write $\delta_{mn}$ (delta) for the number that is 1 if $m = n$, and 0 otherwise. The mean changes at the rate $1 / N$ in either case:
+
+$$\frac{\partial c_m}{\partial x_n} = \delta_{mn} - \frac{1}{N}. \tag{12}$$
+
+In a sum over $m$, a factor $\delta_{mn}$ wipes out all terms but one: $\sum_m a_m \delta_{mn} = a_n$, for any numbers $a_m$.
+"""
+
+# %% [markdown]
+r"""
+### The bottom
+
+First the variance, $v = \frac{1}{N} \sum_m c_m^2$:
+
+$$\begin{aligned} \frac{\partial v}{\partial x_n} &= \frac{1}{N} \sum_m 2 c_m \Big(\delta_{mn} - \frac{1}{N}\Big) && \text{the chain rule on each square, with (12)} \\ &= \frac{2}{N} \sum_m c_m \delta_{mn} - \frac{2}{N^2} \sum_m c_m && \text{split the sum in two} \\ &= \frac{2 c_n}{N} && \delta \text{ picks one term; the other sum is 0, by (11).} \end{aligned}$$
+
+The root multiplies that by $1 / (2\sigma)$, as in step 3, and $c_n / \sigma$ is $\hat{x}_n$:
+
+$$\frac{\partial \sigma}{\partial x_n} = \frac{1}{2\sigma} \cdot \frac{2 c_n}{N} = \frac{\hat{x}_n}{N}. \tag{13}$$
+
+This makes sense. Raising a sample that is above the mean spreads the batch out, and raising one that is below it draws the batch together.
+
+### The fraction
+
+$$\begin{aligned} \frac{\partial \hat{x}_m}{\partial x_n} &= \frac{1}{\sigma} \, \frac{\partial c_m}{\partial x_n} - \frac{c_m}{\sigma^2} \, \frac{\partial \sigma}{\partial x_n} && \text{the product rule on } c_m \cdot \sigma^{-1} \\ &= \frac{1}{\sigma} \Big(\delta_{mn} - \frac{1}{N}\Big) - \frac{c_m}{\sigma^2} \, \frac{\hat{x}_n}{N} && \text{put in (12) and (13)} \\ &= \frac{1}{\sigma} \Big(\delta_{mn} - \frac{1}{N} - \frac{\hat{x}_m \hat{x}_n}{N}\Big) && \text{take out } 1 / \sigma \text{, and use } c_m / \sigma = \hat{x}_m. \end{aligned}$$
+"""
+
+# %% [markdown]
+r"""
+### The sum
+
+Put that into (10), and split the sum in three. Whatever has no $m$ in it can move in front of its sum:
+
+$$\frac{\partial L}{\partial x_n} = \frac{1}{\sigma} \Big( \sum_m u_m \delta_{mn} \;-\; \frac{1}{N} \sum_m u_m \;-\; \hat{x}_n \cdot \frac{1}{N} \sum_m u_m \hat{x}_m \Big).$$
+
+The first sum is $u_n$. The other two are means over the batch, which we write with a bar: $\overline{u} = \frac{1}{N} \sum_m u_m$ and $\overline{u\hat{x}} = \frac{1}{N} \sum_m u_m \hat{x}_m$.
+
+$$\boxed{\frac{\partial L}{\partial x_n} = \frac{1}{\sigma} \Big( \underbrace{u_n}_{\text{direct}} - \underbrace{\overline{u}}_{\text{through } \mu} - \underbrace{\hat{x}_n \; \overline{u\hat{x}}}_{\text{through } \sigma} \Big)} \tag{14}$$
+
+Each term is one road through the graph. A fourth road takes both detours, and it was the sum that came to 0 by (11). We made no approximation, so (14) is exact for any $\epsilon$.
+
+*Example:* $\overline{u} = 40 / 4 = 10$, and $\overline{u\hat{x}} = (-14 + 0 + 2 + 28) / 4 = 4$. Sample 0 gets $(10 - 10 + 1.4 \cdot 4) / 5 = 1.12$, and sample 1 gets $(0 - 10 + 0.2 \cdot 4) / 5 = -1.84$, as before.
+"""
+
+# %%
+closedForm = (u - u.mean() - xHat * (u * xHat).mean()) / sigma
+
+print("dL/dx =", closedForm)
+assert np.allclose(closedForm, grad["x"])
+
+# %% [markdown]
+r"""
+### The two ways agree for every input
+
+One example is no proof. So put each of the seven steps into the next, and watch (14) come out. Wherever $c_n$ appears, replace it by $\sigma \hat{x}_n$.
+
+$$\begin{aligned} \frac{\partial L}{\partial \sigma} &= -\frac{1}{\sigma^2} \sum_n u_n \, \sigma \hat{x}_n = -\frac{N}{\sigma} \, \overline{u\hat{x}} && \text{by (4); a sum is } N \text{ times a mean} \\ \frac{\partial L}{\partial q_n} &= -\frac{N}{\sigma} \, \overline{u\hat{x}} \cdot \frac{1}{2\sigma} \cdot \frac{1}{N} = -\frac{\overline{u\hat{x}}}{2\sigma^2} && \text{by (5) and (6)} \\ \frac{\partial L}{\partial c_n} &= \frac{u_n}{\sigma} - \frac{\overline{u\hat{x}}}{2\sigma^2} \cdot 2 \sigma \hat{x}_n = \frac{1}{\sigma} \big(u_n - \hat{x}_n \, \overline{u\hat{x}}\big) && \text{by (7)} \\ \frac{\partial L}{\partial \mu} &= -\frac{1}{\sigma} \Big(\sum_n u_n - \overline{u\hat{x}} \sum_n \hat{x}_n\Big) = -\frac{N}{\sigma} \, \overline{u} && \text{by (8); } \textstyle\sum_n \hat{x}_n = 0 \text{ by (11)} \\ \frac{\partial L}{\partial x_n} &= \frac{1}{\sigma} \big(u_n - \hat{x}_n \, \overline{u\hat{x}}\big) - \frac{1}{\sigma} \, \overline{u} && \text{by (9), and this is (14).} \end{aligned}$$
+
+### All the columns
+
+With $D$ features, each column has its own $\mu$, $\sigma$, $\gamma$ and $\beta$, so each of these becomes a row of $D$ numbers. Capitals are $(N, D)$ arrays, a bar is the mean down each column, and rows are broadcast:
+
+$$\boxed{U = \gamma \odot G, \qquad \frac{\partial L}{\partial X} = \Big(U - \overline{U} - \hat{X} \odot \overline{U \odot \hat{X}}\Big) \big/ \sigma}$$
+"""
+
+# %% [markdown]
+r"""
+## Eval mode: when there is no batch
+
+A trained network must be able to answer for one sample. But a batch of one has $\mu = x_0$, so $\hat{x}_0 = 0$ and the output is $\beta$, whatever the input. Nor should the answer for one digit depend on which others came with it.
+
+So during training the layer keeps running means, as in lesson 08, of the two **statistics** $\mu$ and $v$. They start at 0 and 1, and each batch moves them a share $\alpha = 0.1$ (alpha) of the way to its own values:
+
+$$\mu_{\text{run}} \leftarrow \mu_{\text{run}} + \alpha \, (\mu - \mu_{\text{run}}), \qquad v_{\text{run}} \leftarrow v_{\text{run}} + \alpha \, \Big(\frac{N}{N - 1} \, v - v_{\text{run}}\Big). \tag{15}$$
+
+Libraries call $\alpha$ `momentum`, although it is the weight of the *new* value.
+
+Why $N / (N - 1)$? We want the variance $s^2$ of all the data about its true mean $a$, but $v$ is measured about the batch's own mean. Write $x_n - a = c_n + (\mu - a)$, square it, and take the mean over the batch. The mixed term is 0 by (11), which leaves
+
+$$\frac{1}{N} \sum_n (x_n - a)^2 = v + (\mu - a)^2.$$
+
+On average the left side is $s^2$. The last term is on average the variance of $\mu$: the $N$ independent variances add, and dividing by $N$ divides them by $N^2$, to give $s^2 / N$. So $v$ is on average $s^2 - s^2 / N = s^2 (N - 1) / N$, and the factor undoes that.
+"""
+
+# %% [markdown]
+r"""
+In eval mode, the layer uses the running statistics in place of the batch's. They do not depend on the present input, so **both detours vanish from the graph**. $x_n$ affects $\hat{x}_n$ alone, at a fixed rate, and only the direct term of (14) is left:
+
+$$\boxed{\hat{x}_n = \frac{x_n - \mu_{\text{run}}}{\sigma}, \qquad \sigma = \sqrt{v_{\text{run}} + \epsilon}, \qquad \frac{\partial L}{\partial x_n} = \frac{u_n}{\sigma}} \tag{16}$$
+
+Equations (2) and (3) stay as they are, since step 1 never asked where $\hat{x}$ came from. We need gradients in this mode whenever we ask a trained network which of its inputs matter.
+
+The running statistics are not parameters. They get no gradient, and the optimizer never sees them. They are still part of what the model has learned, so `saveModel` stores them.
+
+## The layer as a class
+"""
+
+
+# %%
+class BatchNorm(BaseLayer):
+    def __init__(self, featureDim, momentum=0.1, epsilon=1e-5):
+        self.momentum, self.epsilon = momentum, epsilon
+        self.gain, self.shift = np.ones(featureDim), np.zeros(featureDim)
+        self.gradGain, self.gradShift = np.zeros(featureDim), np.zeros(featureDim)
+        self.runningMean, self.runningVariance = np.zeros(featureDim), np.ones(featureDim)
+
+    def forward(self, inputData):
+        X, N = inputData, len(inputData)
+        if self.isTraining:
+            mu, v = X.mean(axis=0), X.var(axis=0)
+            self.runningMean += self.momentum * (mu - self.runningMean)  # Equation (15)
+            self.runningVariance += self.momentum * (v * N / (N - 1) - self.runningVariance)
+        else:
+            mu, v = self.runningMean, self.runningVariance
+        self.inputCache, self.wasTrainingCache = X, self.isTraining
+        self.sigmaCache = np.sqrt(v + self.epsilon)
+        self.xHatCache = (X - mu) / self.sigmaCache
+        self.outputCache = self.gain * self.xHatCache + self.shift  # Equation (1)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        G, xHat, sigma = outputGradient, self.xHatCache, self.sigmaCache
+        self.gradShift[...] = G.sum(axis=0)  # Equation (2)
+        self.gradGain[...] = (G * xHat).sum(axis=0)  # Equation (2)
+        U = self.gain * G  # Equation (3)
+        if not self.wasTrainingCache:  # The mode of the latest forward is the one that counts.
+            return U / sigma  # Equation (16)
+        return (U - U.mean(axis=0) - xHat * (U * xHat).mean(axis=0)) / sigma  # Equation (14)
+
+    def getParameters(self):
+        return [self.gain, self.shift]
+
+    def getGradients(self):
+        return [self.gradGain, self.gradShift]
+
+
+# %% [markdown]
+r"""
+## Checking it
+
+Two modes are two functions, and each needs a check.
+"""
+
+# %%
+generator = np.random.default_rng(0)
+X, G = generator.normal(3, 2, size=(6, 4)), generator.normal(size=(6, 4))
+
+evaluating = BatchNorm(4)
+evaluating.forward(X)  # Move the running statistics off 0 and 1, which could hide a mistake.
+evaluating.eval()
+assertGradients(evaluating, X)
+assertGradients(BatchNorm(4), X)
+
+# %% [markdown]
+r"""
+`nnlib.BatchNormLayer` gives the same numbers in both modes. It also refuses to train on a batch of one.
+"""
+
+# %%
+ours, theirs = BatchNorm(4), nnlib.BatchNormLayer(4)
+for mode in ("training", "eval"):
+    assert np.allclose(ours.forward(X), theirs.forward(X))
+    assert np.allclose(ours.backward(G), theirs.backward(G))
+    assert np.allclose(ours.getGradients(), theirs.getGradients())
+    assert np.allclose(ours.runningVariance, theirs.runningVariance)
+    print(f"They agree in {mode} mode.")
+    ours.eval()
+    theirs.eval()
+
+try:
+    nnlib.BatchNormLayer(4).forward(X[:1])
+except ValueError as error:
+    print(error)
+else:
+    raise AssertionError("The batch should have been refused.")
+
+# %% [markdown]
+r"""
+### Treating the statistics as constants
+
+The classic mistake is to read $\hat{x} = (x - \mu) / \sigma$, think of $\mu$ and $\sigma$ as fixed numbers, and return $u / \sigma$. That is the right answer for the wrong mode.
+"""
+
+
+# %%
+class DirectOnly(BatchNorm):
+    def backward(self, outputGradient):
+        super().backward(outputGradient)  # The gradients of the gain and shift are right.
+        return self.gain * outputGradient / self.sigmaCache  # Lacks both detours.
+
+
+report = checkGradients(DirectOnly(4), X)
+assert [finding.cause for finding in report.findings] == ["missing-path"]
+report
+
+# %% [markdown]
+r"""
+## The gradient is a projection
+
+What are the two subtractions in (14) for? Add 100 to every $x_n$, and $\hat{x}$ does not change. Stretch all the $x_n$ away from their mean, and, leaving $\epsilon$ aside, it does not change either. So the loss cannot depend on these two moves, and a true gradient must have no part along them.
+
+Think of a column as an arrow with $N$ coordinates. The first move is along $\mathbf{1} = (1, \dots, 1)$, and the second is along $\hat{x}$. Two arrows $a$ and $b$ are perpendicular when their **dot product** $a \cdot b = \sum_n a_n b_n$ is 0.
+
+To find the part of $u$ along an arrow $a$, look for the multiple $k a$ that leaves a perpendicular rest. From $(u - k a) \cdot a = 0$ we get $k = (u \cdot a) / (a \cdot a)$. Now $\mathbf{1} \cdot \mathbf{1} = N$, and $\hat{x} \cdot \hat{x} = N$ too, because $\hat{x}$ has variance 1. So
+
+$$\text{the part along } \mathbf{1} \text{ is } \frac{\sum_n u_n}{N} \, \mathbf{1} = \overline{u} \; \mathbf{1}, \qquad \text{the part along } \hat{x} \text{ is } \frac{\sum_n u_n \hat{x}_n}{N} \, \hat{x} = \overline{u\hat{x}} \; \hat{x}.$$
+
+These are the two terms that (14) subtracts. By (11), $\mathbf{1}$ and $\hat{x}$ are perpendicular, so taking one part away does not disturb the other. Removing parts in this way is called a **projection**. **Batch norm's backward pass removes from $u$ all that asks for another mean or another spread, and divides the rest by $\sigma$.**
+"""
+
+# %% [markdown]
+r"""
+With $N = 3$ we can draw it. The columns with mean 0 form a plane. Those that also have variance 1 have the length $\sqrt{3}$, and form a circle in that plane. Whatever the input, $\hat{x}$ lies on this circle.
+
+Below, the input is $x = (2, 4, 6)$, and you set $u$. Each arrow has the colour of its bars. **Predict** what will be left of $u = (1, 1, 1)$, of $(-1, 0, 1)$ and of $(1, -2, 1)$.
+"""
+
+# %%
+small = BatchNorm(1)  # Its gain is 1, so u is the upstream gradient itself.
+small.forward(np.array([[2.0], [4], [6]]))
+
+
+def project(u):
+    return (small.sigmaCache * small.backward(np.reshape(u, (3, 1))))[:, 0]
+
+
+def drawGradient(figure, u0, u1, u2):
+    drawProjection(figure, small.xHatCache[:, 0], np.array([u0, u1, u2]), project([u0, u1, u2]))
+
+
+steps = np.arange(-2, 2.1, 0.5)
+explore(
+    drawGradient,
+    "Bars show u before and after each subtraction. Beside them x hat points to a circle. From "
+    "there u less its mean points outwards at a slant, and the gradient runs along the tangent.",
+    u0=slider("u[0]", steps, start=-1),
+    u1=slider("u[1]", steps, start=2),
+    u2=slider("u[2]", steps, start=2),
+)
+assert np.allclose([project([1, 1, 1]), project([-1, 0, 1])], 0, atol=1e-4)
+assert np.allclose(project([1, -2, 1]), [1, -2, 1])
+
+# %% [markdown]
+r"""
+Nothing is left of $(1, 1, 1)$, which only concerns the mean. Nothing is left of $(-1, 0, 1)$ either, which points straight off the circle. $(1, -2, 1)$ runs along the circle, and passes whole. The orange arrow is always a tangent, because $\hat{x}$ can move in no other direction.
+
+The parts that were removed are not wasted: by (2), they are what $\beta$ and $\gamma$ learn from. And now you can see why an upstream gradient of all ones is useless for checking this layer, as lesson 07 warned. The right answer is then all zeros.
+
+### What that means for the layer before
+
+Put a linear layer in front, so that our column is $x = Xw + b$, where $w$ is one column of its weights. Three things follow.
+
+1. **The bias is idle.** It moves $x$ along $\mathbf{1}$, so its gradient is 0. The shift $\beta$ has taken over its job.
+2. **The length of $w$ does not matter.** Ten times $w$ stretches $x$, and gives the same output. So the gradient of $w$ has no part along $w$.
+3. **Longer weights get smaller gradients.** Ten times $w$ gives ten times $\sigma$, and (14) divides by $\sigma$.
+"""
+
+# %%
+short, long = LinearLayer(4, 4, randomSeed=0), LinearLayer(4, 4, randomSeed=0)
+long.weights *= 10
+outputs = []
+for linear in (short, long):
+    pair = SequentialModel([linear, BatchNorm(4, epsilon=1e-12)])
+    outputs.append(pair.forward(X))
+    pair.backward(G)
+    size, gradientSize = np.linalg.norm(linear.weights), np.linalg.norm(linear.gradWeights)
+    print(f"length of the weights {size:5.2f}, of their gradient {gradientSize:.3f}")
+
+assert np.allclose(short.gradBias, 0)  # 1
+assert np.allclose(*outputs) and np.allclose((short.weights * short.gradWeights).sum(axis=0), 0)
+assert np.allclose(long.gradWeights, short.gradWeights / 10)  # 3
+
+# %% [markdown]
+r"""
+Together, 2 and 3 make a brake. A step is perpendicular to $w$, so by Pythagoras it makes $w$ longer, and a step that is much too large makes it much longer. That does not enlarge the output, but it does shrink the gradients that follow. In the opening network, one large step led to a larger one. Here it leads to a smaller one.
+
+## Layer norm: the same along a row
+
+Batch norm has its costs. It needs batches large enough for steady statistics, it has two modes, and it lets samples affect each other. **Layer normalization** avoids all three. It standardizes each *sample* over its own $D$ features:
+
+$$\mu_n = \frac{1}{D} \sum_i X_{ni}, \qquad \sigma_n = \sqrt{\frac{1}{D} \sum_i (X_{ni} - \mu_n)^2 + \epsilon}, \qquad \hat{X}_{ni} = \frac{X_{ni} - \mu_n}{\sigma_n}, \qquad Y_{ni} = \gamma_i \hat{X}_{ni} + \beta_i.$$
+"""
+
+# %% tags=["folded"]
+# Draw the entries that share a mean and a standard deviation.
+table = np.array([[-1, 5, 7, 13], [5, 2, 0, 1], [7, 4, 4, 9], [13, 0, 3, 2]])
+figure, axes = newFigure(height=2.3)
+byColumn = Matrix("batch norm: a column", table, VALUE, np.s_[:, 0])
+drawMatrices(axes, [byColumn, Matrix("layer norm: a row", table, VALUE, np.s_[0])], fontSize=9.5)
+showFigure(figure, "One matrix twice. Batch norm marks a column, and layer norm marks a row.")
+
+# %% [markdown]
+r"""
+The gain and the shift still belong to features, and are still shared by all samples. So step 1 is as before, and its sums still run over $n$:
+
+$$\frac{\partial L}{\partial \beta_i} = \sum_n G_{ni}, \qquad \frac{\partial L}{\partial \gamma_i} = \sum_n G_{ni} \hat{X}_{ni}, \qquad U_{ni} = \gamma_i \, G_{ni}.$$
+
+From (10) to (14) we standardized a list of numbers, and never used the fact that they were samples. So (14) holds for a row too, with $D$ for $N$, and with $j$ running along the row:
+
+$$\boxed{\frac{\partial L}{\partial X_{ni}} = \frac{1}{\sigma_n} \Big( U_{ni} - \frac{1}{D} \sum_j U_{nj} - \hat{X}_{ni} \cdot \frac{1}{D} \sum_j U_{nj} \hat{X}_{nj} \Big)} \tag{17}$$
+
+One trap: in batch norm a column has one $\gamma$, so it may be taken out in front of the bracket. Along a row every entry has its own, so it must stay inside the means.
+
+In the code, `axis=-1` is the last axis, and `keepdims=True` leaves each mean as a column $(N, 1)$, which broadcasts along its row. The pencil example, laid on its side, must give the numbers that we know.
+"""
+
+
+# %%
+class LayerNorm(BaseLayer):
+    def __init__(self, featureDim, epsilon=1e-5):
+        self.epsilon = epsilon
+        self.gain, self.shift = np.ones(featureDim), np.zeros(featureDim)
+        self.gradGain, self.gradShift = np.zeros(featureDim), np.zeros(featureDim)
+
+    def forward(self, inputData):
+        self.inputCache = X = inputData
+        self.sigmaCache = np.sqrt(X.var(axis=-1, keepdims=True) + self.epsilon)
+        self.xHatCache = (X - X.mean(axis=-1, keepdims=True)) / self.sigmaCache
+        self.outputCache = self.gain * self.xHatCache + self.shift
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        G, xHat = outputGradient, self.xHatCache
+        self.gradShift[...] = G.sum(axis=0)  # Over the samples, as in (2).
+        self.gradGain[...] = (G * xHat).sum(axis=0)
+        U = self.gain * G
+        throughMean = U.mean(axis=-1, keepdims=True)
+        throughSigma = xHat * (U * xHat).mean(axis=-1, keepdims=True)
+        return (U - throughMean - throughSigma) / self.sigmaCache  # Equation (17)
+
+    def getParameters(self):
+        return [self.gain, self.shift]
+
+    def getGradients(self):
+        return [self.gradGain, self.gradShift]
+
+
+# %%
+ours, theirs = LayerNorm(4), nnlib.LayerNormLayer(4)
+ours.gain[...] = theirs.gain[...] = gamma
+assert np.allclose(ours.forward(x[None]), theirs.forward(x[None]))  # x[None] is x as one row.
+assert np.allclose([ours.backward(g[None]), theirs.backward(g[None])], grad["x"])
+assert np.allclose(ours.getGradients(), theirs.getGradients())
+
+assertGradients(LayerNorm(4), X)
+
+# %% [markdown]
+r"""
+There are no running statistics and no modes, and a batch of one is fine. That is why the transformer of lesson 18 uses this layer.
+
+## Which rates work?
+
+Back to the opening network. We put a normalization between each linear layer and its ReLU, and train for five epochs at each of seven learning rates. Say that a rate *works* if it gets 65% of the held-out digits right.
+
+**Predict.** Will batch norm move the range of rates that work, or widen it? Is there still a rate that is too large?
+"""
+
+
+# %%
+@np.errstate(all="ignore")
+def findAccuracy(model, rate):
+    trainer = Trainer(model, CrossEntropyLoss(), SGDOptimizer(rate), 50, seed, showProgress=False)
+    try:
+        trainer.fit(pixels, digits, epochCount=5)
+    except NonFiniteLossError:
+        return np.nan
+    return np.mean(trainer.predict(heldOutPixels).argmax(axis=1) == heldOutDigits)
+
+
+rates = np.array([0.01, 0.03, 0.1, 0.3, 1, 3, 10])
+norms = {"no normalization": None, "batch norm": BatchNorm, "layer norm": LayerNorm}
+accuracies, working = {}, {}
+for name, Norm in norms.items():
+    accuracies[name] = np.array([findAccuracy(makeDeep(Norm), rate) for rate in rates])
+    working[name] = set(rates[accuracies[name] >= 0.65].tolist())
+    print(f"{name:16} works at {sorted(working[name])}, best {np.nanmax(accuracies[name]):.1%}")
+
+assert working["batch norm"] >= working["no normalization"] | {1, 3}  # >= is "contains".
+assert max(working["no normalization"]) == 0.3
+assert max(working["layer norm"]) < max(working["batch norm"]) < 10
+assert accuracies["layer norm"][0] > accuracies["no normalization"][0] + 0.1
+
+# %% tags=["folded"]
+# Draw the accuracies.
+figure, axes = newFigure(height=3.2)
+drawRates(axes, rates, accuracies)
+showFigure(
+    figure,
+    "Accuracy against learning rate. The plain network has a narrow peak and fails from rate 1. "
+    "Batch norm stays high up to rate 3. Layer norm lies between them.",
+)
+
+# %% [markdown]
+r"""
+**Batch norm widens the range.** Every rate that worked still works, and so do the rates 1 and 3, at which the plain network learned nothing. The largest is ten times what it was. There is still a limit, and 10 is past it. The brake does not act on the gains, the shifts or the last linear layer.
+
+Layer norm speeds up the smallest rate, but here it does not reach rates as large as batch norm does. The two are not interchangeable: batch norm pins down the mean and spread of every unit, and layer norm only those of a row as a whole.
+
+### Forgetting `eval()`, again
+
+With dropout, the wrong mode added noise. With batch norm it makes an answer depend on the rest of the batch. We show a trained network all the held-out 7s together, in both modes. **Predict** what subtracting the batch's mean does to them.
+"""
+
+# %%
+model = makeDeep(BatchNorm)
+findAccuracy(model, rate=0.3)
+sevens = heldOutPixels[heldOutDigits == 7]
+
+model.eval()
+inEval = np.mean(model.forward(sevens).argmax(axis=1) == 7)
+assert np.allclose(model.forward(sevens[:1]), model.forward(sevens)[:1])  # Company does not matter.
+
+careless = copy.deepcopy(model)  # A forward in training mode also moves the running statistics.
+careless.train()
+inTraining = np.mean(careless.forward(sevens).argmax(axis=1) == 7)
+
+print(f"Read as 7: {inEval:.0%} in eval mode, {inTraining:.0%} in training mode")
+assert inEval > 0.7 and inTraining < 0.3
+
+# %% [markdown]
+r"""
+In training mode, the layer subtracts what the batch has in common, and what this batch has in common is being a 7. So call `eval()` before you predict, and shuffle when you train.
+
+## Your turn
+
+### Exercise 1: by hand
+
+A batch norm layer with one feature, $\gamma = 3$ and no $\epsilon$, sees $x = (1, 1, 5, 5)$ in training mode. Then $g = (4, 0, 0, 0)$ comes back. Find $\partial L / \partial \gamma$, a number, and $\partial L / \partial x$, a list of four.
+"""
+
+# %% tags=["exercise"]
+myGradGain = None
+myGradInput = None
+
+# %% tags=["check"]
+# Run this cell to check exercise 1.
+checkAll(
+    myGradGain=checkAnswer(
+        myGradGain, -4, [(4, "The gain multiplies x hat, not x."), (-12, "Use g here, not u.")]
+    ),
+    myGradInput=checkAnswer(
+        myGradInput,
+        [3, -3, 0, 0],
+        [
+            ([6, 0, 0, 0], "That is the direct term alone."),
+            ([4.5, -1.5, -1.5, -1.5], "The term through sigma is missing."),
+            ([4.5, -1.5, 1.5, 1.5], "The term through the mean is missing."),
+            ([1, -1, 0, 0], "The gain is missing: u is gamma times g."),
+            ([6, -6, 0, 0], "Divide by sigma at the end."),
+            ([1.5, -1.5, 0, 0], "Divide by sigma, not by the variance."),
+        ],
+    ),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+Find $\mu$, $\sigma$ and $\hat{x}$, then $u$ and the two means in (14). You can test your own answer: its entries must add up to 0, and so must their products with $\hat{x}$.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+$\mu = 3$, $\sigma = 2$ and $\hat{x} = (-1, -1, 1, 1)$, so the gain gets $4 \cdot (-1)$. Next, $u = (12, 0, 0, 0)$, $\overline{u} = 3$ and $\overline{u\hat{x}} = -3$. The bracket of (14) is $(9, -3, -3, -3) + 3 \hat{x} = (6, -6, 0, 0)$, and we divide it by 2.
+"""
+
+# %% tags=["solution"]
+myGradGain = -4
+myGradInput = [3, -3, 0, 0]
+
+# %% tags=["wrong"]
+myGradGain = -4
+myGradInput = [4.5, -1.5, -1.5, -1.5]
+
+# %% [markdown]
+r"""
+### Exercise 2: make batch norm disappear
+
+In eval mode, batch norm only multiplies each feature by a constant and adds another. So it can be merged into the linear layer before it, and then costs nothing.
+
+Return the weights and the bias of one linear layer that does what `linear` followed by `norm` does in eval mode. Leave both layers as they are.
+"""
+
+
+# %% tags=["exercise"]
+def merge(linear, norm):
+    raise NotImplementedError  # Replace this line, and end with: return weights, bias
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 2.
+def tryMerging():
+    linear, norm = LinearLayer(4, 3, randomSeed=0), BatchNorm(3, epsilon=0.01)
+    linear.bias[...], norm.gain[...], norm.shift[...] = [1, -2, 3], [2, 0.5, -1], [0.3, 1, -2]
+    norm.forward(linear.forward(X))
+    norm.eval()
+    expected = norm.forward(linear.forward(X))
+    weights, bias = merge(linear, norm)
+    assert np.allclose(norm.forward(linear.forward(X)), expected), "It changed one of the layers."
+    assert np.shape(weights) == (4, 3), "The weights should keep their shape."
+    assert np.allclose(np.diff(X @ weights - expected, axis=0), 0), (
+        "The weights are not right. What multiplies column j in (16) and (1)? Remember epsilon."
+    )
+    assert np.allclose(X @ weights + bias, expected), "The weights are right, and the bias is not."
+
+
+checkWork(tryMerging)
+
+# %% [markdown] tags=["hint"]
+r"""
+Put $x = \sum_i X_{ni} W_{ij} + b_j$ into (16), and the result into (1). Collect what multiplies $X_{ni}$, and what does not.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+With $k_j = \gamma_j / \sigma_j$, the output is $\sum_i X_{ni} \, (k_j W_{ij}) + k_j \, (b_j - \mu_{\text{run},j}) + \beta_j$. The row $k$ broadcasts over the rows of $W$.
+"""
+
+
+# %% tags=["solution"]
+def merge(linear, norm):
+    k = norm.gain / np.sqrt(norm.runningVariance + norm.epsilon)
+    return k * linear.weights, k * (linear.bias - norm.runningMean) + norm.shift
+
+
+# %% tags=["wrong"]
+def merge(linear, norm):
+    k = norm.gain / np.sqrt(norm.runningVariance + norm.epsilon)
+    return k * linear.weights, linear.bias - k * norm.runningMean + norm.shift
+
+
+# %% [markdown]
+r"""
+### Exercise 3: another measure of spread
+
+This layer divides by the mean *distance* from the centre, with no squares and no root. For each column,
+
+$$c_n = x_n - \mu, \qquad s = \frac{1}{N} \sum_n |c_n|, \qquad y_n = \frac{c_n}{s}.$$
+
+Draw its graph, and write `backward` one node at a time. The slope of $|c|$ is $+1$ for a positive $c$ and $-1$ for a negative one, which is `np.sign(c)`.
+"""
+
+
+# %% tags=["exercise"]
+class DistanceNorm(BaseLayer):
+    def forward(self, inputData):
+        self.inputCache = inputData
+        self.centredCache = inputData - inputData.mean(axis=0)  # c
+        self.spreadCache = np.abs(self.centredCache).mean(axis=0)  # s
+        self.outputCache = self.centredCache / self.spreadCache
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 3.
+centred = X - X.mean(axis=0)
+checkLayer(DistanceNorm(), X, expectedOutput=centred / np.abs(centred).mean(axis=0))
+
+# %% [markdown] tags=["hint"]
+r"""
+The graph has the same two detours, and the second is shorter: from $c$ to $|c|$ to $s$. Steps 2, 4, 6 and 7 carry over. Step 3 drops out, and step 5 has another rate on one branch. Do not adapt (14): it relied on (11), and the signs of the $c_n$ need not add up to 0.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+As in (4), $s$ gets a sum. As in (6) and (7), each $c_n$ gets one $N$th of that, times its slope, besides its direct branch:
+
+$$\frac{\partial L}{\partial s} = -\frac{1}{s^2} \sum_n g_n c_n, \qquad \frac{\partial L}{\partial c_n} = \frac{g_n}{s} + \frac{\partial L}{\partial s} \cdot \frac{\operatorname{sign}(c_n)}{N}.$$
+
+Equations (8) and (9) are unchanged. Together they subtract the mean of $\partial L / \partial c$.
+"""
+
+
+# %% tags=["solution"]
+class DistanceNorm(DistanceNorm):
+    def backward(self, outputGradient):
+        G, c, s = outputGradient, self.centredCache, self.spreadCache
+        gradSpread = -(G * c).sum(axis=0) / s**2
+        gradCentred = G / s + gradSpread * np.sign(c) / len(G)
+        return gradCentred - gradCentred.mean(axis=0)
+
+
+# %% tags=["wrong"]
+class DistanceNorm(DistanceNorm):
+    def backward(self, outputGradient):
+        return (outputGradient - outputGradient.mean(axis=0)) / self.spreadCache
+
+
+# %% tags=["wrong"]
+class DistanceNorm(DistanceNorm):
+    def backward(self, outputGradient):
+        G, Y = outputGradient, self.outputCache
+        return (G - G.mean(axis=0) - np.sign(Y) * (G * Y).mean(axis=0)) / self.spreadCache
+
+
+# %% [markdown]
+r"""
+## Recap
+
+Both layers compute $Y = \gamma \odot \hat{X} + \beta$, with $\hat{X} = (X - \mu) / \sigma$. With $U = \gamma \odot G$, their gradients are
+
+$$\frac{\partial L}{\partial \beta} = \sum_n G_{n,:}, \qquad \frac{\partial L}{\partial \gamma} = \sum_n (G \odot \hat{X})_{n,:}, \qquad \frac{\partial L}{\partial X} = \Big(U - \overline{U} - \hat{X} \odot \overline{U \odot \hat{X}}\Big) \big/ \sigma.$$
+
+| | $\mu$, $\sigma$ and the bars run over | In eval mode | In PyTorch |
+|---|---|---|---|
+| batch norm | the samples, for each feature | running statistics, and $\partial L / \partial X = U / \sigma$ | `torch.nn.BatchNorm1d` |
+| layer norm | the features, for each sample | no change | `torch.nn.LayerNorm` |
+
+If you forget the closed form, draw the graph and walk it from right to left, adding the branches that leave each node. That works for any layer, and lesson 19 teaches the computer to do it.
+"""
