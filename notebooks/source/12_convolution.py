@@ -598,7 +598,7 @@ assertGradients(Conv(2, 5, k=3, stride=2, padding=1, randomSeed=0), batch)
 r"""
 That shows that `backward` matches `forward`. It does not show that `forward` is a convolution: a wrong reshape, undone faithfully on the way back, would pass too. The loops are equation (4) word for word, so they are the standard to compare with.
 
-We compare `nnlib.Conv2DLayer` as well, which the next lesson uses. It is the matrix form with error messages, and leaves the unfolding to NumPy's `sliding_window_view`.
+We compare `nnlib.Conv2DLayer` as well, which the next lesson uses. It is the matrix form with error messages. It leaves the unfolding to NumPy's `sliding_window_view`, and puts the columns of all the $U_n$ into one wide matrix, so that a single product serves the batch and does the sum over $n$ in (9).
 """
 
 

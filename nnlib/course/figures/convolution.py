@@ -28,9 +28,10 @@ def drawImageTable(
 ) -> None:
     """Images with values from -1 to 1, with a name for each row and each column."""
     panels = figure.subplots(len(rows), len(columns), squeeze=False)
-    for row, column in np.ndindex(panels.shape):
-        drawImage(panels[row, column], images[row][column], columns[column] * (row == 0), top=1)
-        panels[row, 0].set_ylabel(rows[row])
+    for row, name in enumerate(rows):
+        for axes, image, title in zip(panels[row], images[row], columns, strict=True):
+            drawImage(axes, image, title if row == 0 else "", top=1)
+        panels[row][0].set_ylabel(name)
 
 
 def drawFiltering(figure: Figure, image: Array, kernel: Array, output: Array) -> None:

@@ -1,0 +1,858 @@
+# %% [markdown]
+r"""
+# 13 · Pooling and a convolutional network
+
+A convolution says where in a picture each pattern is. A classifier must say what the picture shows, wherever the strokes happen to lie. Two layers without parameters lead from the one to the other.
+
+By the end you will be able to derive the gradient of a maximum, ties included, train a convolutional network that reads digits, and ask it which pixels mattered. You need [convolution](12_convolution.ipynb), [Adam](08_optimizers.ipynb) and [dropout](10_regularization.ipynb).
+"""
+
+# %% tags=["folded"]
+# Run this cell first: it imports what the lesson uses.
+import numpy as np
+
+import nnlib
+from nnlib import (
+    AdamOptimizer,
+    BaseLayer,
+    Conv2DLayer,
+    CrossEntropyLoss,
+    DropoutLayer,
+    FlattenLayer,
+    LinearLayer,
+    MaxPool2DLayer,
+    ReLULayer,
+    SequentialModel,
+    SoftmaxLayer,
+    Trainer,
+    assertGradients,
+    checkGradients,
+)
+from nnlib.course import (
+    GRADIENT,
+    VALUE,
+    Matrix,
+    checkAll,
+    checkAnswer,
+    checkLayer,
+    checkWork,
+    choice,
+    drawMatrices,
+    explore,
+    loadIdxImages,
+    loadMnist,
+    newFigure,
+    showFigure,
+    slider,
+    splitData,
+    useStyle,
+)
+from nnlib.course.figures.digits import drawDigits, drawMistakes
+from nnlib.course.figures.pooling import drawFeatureMaps, drawSaliency, drawShiftCurves
+
+useStyle()
+
+# %% [markdown]
+r"""
+## Two pixels to the right
+
+We use the digits of lesson 06 again: 4,000 to train on and 1,000 held out. Leave `imageFolder` as it is for now. The end of the lesson says how to point it at larger data.
+"""
+
+# %%
+imageFolder = None  # Or a folder that holds the four IDX files of MNIST or Fashion-MNIST.
+
+isBundled = imageFolder is None
+if isBundled:
+    pixels, labels, heldOutPixels, heldOutLabels = splitData(*loadMnist(), heldOutCount=1000)
+else:
+    pixels, labels = loadIdxImages(imageFolder, "train")
+    heldOutPixels, heldOutLabels = loadIdxImages(imageFolder, "t10k")
+if pixels.shape[1:] != (28, 28):
+    raise ValueError(f"This lesson needs images of 28 by 28 pixels, not {pixels.shape[1:]}.")
+
+# None adds the axis of channels. float32 takes half the memory of float64, and is faster.
+images, heldOutImages = (each[:, None] / np.float32(255) for each in (pixels, heldOutPixels))
+classCount, epochCount = int(labels.max()) + 1, 10 if isBundled else 3
+print(f"{images.shape} to train on, and {heldOutImages.shape} held out")
+
+# %% [markdown]
+r"""
+Every network in this lesson is trained by one recipe: Adam on the cross-entropy, with a learning rate that falls from epoch to epoch, so that the last steps are fine ones.
+"""
+
+
+# %%
+def train(layers, images, randomSeed=0):
+    model, optimizer = SequentialModel(layers).astype(np.float32), AdamOptimizer()
+    trainer = Trainer(model, CrossEntropyLoss(), optimizer, batchSize=32, randomSeed=randomSeed)
+    for rate in np.linspace(0.01, 0.001, epochCount):
+        optimizer.learningRate = float(rate)
+        trainer.fit(images, labels, epochCount=1)
+    model.eval()  # Switch dropout off.
+    return model
+
+
+def predict(model, images):
+    """The logits, 100 images at a time, so that the layers' caches stay small."""
+    return np.concatenate([model.forward(images[n : n + 100]) for n in range(0, len(images), 100)])
+
+
+def findAccuracy(model, images):
+    return np.mean(predict(model, images).argmax(axis=1) == heldOutLabels)
+
+
+# %% [markdown]
+r"""
+The first is lesson 06's network, with dropout added. A chain of linear layers and activations is called a **multilayer perceptron**, or **MLP**. `FlattenLayer` lays each image's pixels in a row, and we derive it below.
+
+We test the MLP on the held-out digits as they are, and then moved sideways. **Predict:** what will two pixels cost?
+"""
+
+
+# %%
+def makeMlp(randomSeed=0):
+    return [
+        FlattenLayer(),
+        LinearLayer(784, 128, randomSeed=randomSeed),
+        ReLULayer(),
+        DropoutLayer(0.25, randomSeed=randomSeed + 100),
+        LinearLayer(128, classCount, randomSeed=randomSeed + 200),
+    ]
+
+
+def moveRight(images, shift):
+    """Move by up to 4 pixels, and fill the gap with zeros. A negative shift moves left."""
+    return np.pad(images, ((0, 0), (0, 0), (0, 0), (4, 4)))[..., 4 - shift : 32 - shift]
+
+
+def findCurve(model):
+    return np.array([findAccuracy(model, moveRight(heldOutImages, shift)) for shift in shifts])
+
+
+# %%
+shifts = range(-4, 5)  # Entry 4 of a curve is for no shift, and entry 6 for two pixels right.
+mlp = train(makeMlp(), images)
+mlpCurve = findCurve(mlp)
+print(f"The MLP gets {mlpCurve[4]:.1%} right, and {mlpCurve[6]:.1%} two pixels to the right.")
+if isBundled:
+    assert mlpCurve[4] > 0.92 and mlpCurve[6] < 0.8
+
+# %% tags=["folded"]
+# Draw digits that the MLP reads correctly in place, and wrongly when they move.
+movedImages = moveRight(heldOutImages, 2)
+before, after = (predict(mlp, each).argmax(axis=1) for each in (heldOutImages, movedImages))
+lost = np.flatnonzero((before == heldOutLabels) & (after != heldOutLabels))[:8]
+
+figure, panels = newFigure(rows=2, height=3.2)
+for axes, title, shown, answers in zip(
+    panels,
+    ("As they are", "Two pixels to the right"),
+    (heldOutImages, movedImages),
+    (before, after),
+    strict=True,
+):
+    drawDigits(axes, shown[lost, 0], [f"said {answers[n]}" for n in lost], columnCount=8)
+    axes.set_title(title)
+showFigure(
+    figure, "Eight digits that the MLP reads correctly, and misreads when they move a little."
+)
+
+# %% [markdown]
+r"""
+You can hardly see the difference between the rows, yet the move costs the MLP about a fifth of the digits.
+
+Convolution is half of the cure: it finds a stroke wherever the stroke is. But its feature map moves along with the digit, so a linear layer that reads the map is back in the same trouble. **Can a layer keep the news that a pattern was found, and forget exactly where?**
+
+## Max pooling
+
+Cut a feature map into small windows, and keep only the largest number of each. A strong answer may then move about inside its window, and the output stays the same. This is **max pooling**.
+
+The indices are those of lesson 12. A window has size $k$, starts at $(rs, cs)$ for a stride $s$, and has offsets $u$ and $v$ from 0 to $k - 1$. Each sample and each channel is pooled by itself, so we leave their indices out:
+
+$$\boxed{Y_{rc} = \max_{u,v} \; X_{rs+u,\,cs+v}} \tag{1}$$
+
+An axis of length $D$ gives $\lfloor (D - k) / s \rfloor + 1$ outputs, as for a convolution without padding. The usual choice is $k = s = 2$, which halves the height and the width.
+
+### The slope of a maximum
+
+Take one window, say $y = \max(1, 5, 3, 2)$, and call its largest entry the **winner**. Nudge each entry by a small $h$.
+
+- Nudge the winner, and it still wins: $\max(1, 5 + h, 3, 2) = 5 + h$. The rate is 1.
+- Nudge a loser, and it still loses: $\max(1, 5, 3 + h, 2) = 5$. The rate is 0.
+
+So near this input, pooling does nothing but copy the winner. Multiply each rate by $G_{rc}$: the winner gets all of $G_{rc}$, and the others get nothing. When $s < k$ the windows overlap, and one pixel can win several. Those are branches, so they add. For the pixel in row $a$ and column $q$,
+
+$$\boxed{\frac{\partial L}{\partial X_{aq}} = \sum_{\substack{\text{windows } (r, c) \\ \text{that } X_{aq} \text{ won}}} G_{rc}} \tag{2}$$
+
+A pixel that won nothing has an empty sum, which is 0. There are no parameters, so this is the only gradient.
+"""
+
+# %% [markdown]
+r"""
+### Ties
+
+In $y = \max(4, 4, 1, 0)$ two entries are largest. Raise either and $y$ follows at the rate 1. Lower either and $y$ stays, held up by the other. The slope differs on the two sides, as at ReLU's kink, so there is no derivative and we have to choose.
+
+But not every choice will do. Raise *both* by $h$, and $y$ rises by exactly $h$, so $L$ changes by $G_{rc} \, h$. Our two gradients predict a change of their sum times $h$. For that prediction to be right,
+
+$$\boxed{\text{the gradients that a window hands out must add up to } G_{rc}.} \tag{3}$$
+
+Giving $G_{rc}$ to both would count it twice. We let **the first maximum win**, reading the window row by row. That is the exact gradient of an input in which the first is larger by a hair.
+
+### With pencil and paper
+
+With $k = s = 2$, the lines divide $X$ into four windows. The winners are in bold, and the window at the top right has a tie.
+
+$$X = \left(\begin{array}{cc|cc} 1 & \mathbf{5} & \mathbf{4} & 0 \\ 3 & 2 & 1 & 4 \\ \hline 0 & 1 & \mathbf{7} & 2 \\ \mathbf{6} & 2 & 3 & 1 \end{array}\right) \qquad Y = \begin{pmatrix} 5 & 4 \\ 6 & 7 \end{pmatrix}$$
+
+Each entry of $G$ goes to the place where its winner stood:
+
+$$G = \begin{pmatrix} 2 & -1 \\ 3 & 8 \end{pmatrix} \qquad \frac{\partial L}{\partial X} = \left(\begin{array}{cc|cc} 0 & 2 & -1 & 0 \\ 0 & 0 & 0 & 0 \\ \hline 0 & 0 & 8 & 0 \\ 3 & 0 & 0 & 0 \end{array}\right)$$
+
+## The pooling layer
+
+As in lesson 12, we loop over the $k^2$ offsets and not over the windows. One slice holds offset $(u, v)$ of every window, and has the shape of $Y$. The last window starts at row $D - k$ at the latest, so the slice stops after row $D - k + u$.
+
+`forward` keeps the largest value so far. `backward` visits the offsets row by row, and `isOpen` marks the windows that have no winner yet.
+"""
+
+
+# %%
+class MaxPool(BaseLayer):
+    def __init__(self, k, stride):
+        self.k, self.stride = k, stride
+
+    def listOffsets(self):
+        """For each offset (u, v), the slice of the input that holds it for every window."""
+        k, s, (D0, D1) = self.k, self.stride, self.inputCache.shape[2:]
+        return [
+            np.s_[:, :, u : D0 - k + u + 1 : s, v : D1 - k + v + 1 : s] for u, v in np.ndindex(k, k)
+        ]
+
+    def forward(self, inputData):
+        self.inputCache, Y = inputData, -np.inf
+        for offset in self.listOffsets():
+            Y = np.maximum(Y, inputData[offset])  # Equation (1)
+        self.outputCache = Y
+        return Y
+
+    def backward(self, outputGradient):
+        X, Y, G = self.inputCache, self.outputCache, outputGradient
+        gradInput, isOpen = np.zeros(X.shape), np.ones(Y.shape, dtype=bool)
+        for offset in self.listOffsets():
+            wins = isOpen & (X[offset] == Y)  # & is "and", entry by entry.
+            gradInput[offset] += G * wins  # Equation (2)
+            isOpen &= ~wins  # ~ is "not". One winner to a window keeps rule (3).
+        return gradInput
+
+
+# %% [markdown]
+r"""
+Here is the pencil example, as a batch of one sample with one channel.
+"""
+
+# %%
+X = np.array([[[[1.0, 5, 4, 0], [3, 2, 1, 4], [0, 1, 7, 2], [6, 2, 3, 1]]]])
+G = np.array([[[[2.0, -1], [3, 8]]]])
+
+pool = MaxPool(k=2, stride=2)
+Y, gradInput = pool.forward(X), pool.backward(G)
+
+print(f"Y\n{Y[0, 0]}\n\ndL/dX\n{gradInput[0, 0]}")
+assert np.array_equal(Y[0, 0], [[5, 4], [6, 7]])
+assert np.array_equal(gradInput[0, 0], [[0, 2, -1, 0], [0, 0, 0, 0], [0, 0, 8, 0], [3, 0, 0, 0]])
+
+# %% [markdown]
+r"""
+Testing floats with `==` is safe here, because $Y$ holds exact copies of entries of $X$.
+
+### Where the gradient goes
+
+The slider sets the pixel in row 1, column 1, which is 2 in the pencil example. Here $G$ is all ones, so $\partial L / \partial X$ counts the windows that each pixel won.
+
+**Predict.** At stride 2, how large must that pixel be to get any gradient? At stride 1, what is the most that it can get?
+"""
+
+
+# %% tags=["folded"]
+# Pool the pencil example with one pixel changed, and send ones back.
+def poolWith(value, stride):
+    changed, layer = X.copy(), MaxPool(2, stride)
+    changed[0, 0, 1, 1] = value
+    output = layer.forward(changed)
+    return changed[0, 0], output[0, 0], layer.backward(np.ones_like(output))[0, 0]
+
+
+def drawRouting(figure, value, stride):
+    changed, output, counts = poolWith(value, stride)
+    matrices = [
+        Matrix("$X$, winners marked", changed, VALUE, marked=counts > 0),
+        "→",
+        Matrix("$Y$", output, VALUE),
+        Matrix(r"$\partial L/\partial X$", counts, GRADIENT, marked=counts > 0),
+    ]
+    drawMatrices(figure.subplots(), matrices)
+
+
+assert [poolWith(value, 2)[2][1, 1] for value in (4, 5, 6, 9)] == [0, 0, 1, 1]
+assert [poolWith(value, 1)[2][1, 1] for value in (6, 7, 9)] == [3, 4, 4]
+explore(
+    drawRouting,
+    "The winning pixels of X are marked, and only those have a gradient.",
+    height=2.6,
+    value=slider("X[1, 1]", range(10), start=6),
+    stride=choice("stride", [2, 1], start=1),
+)
+
+# %% [markdown]
+r"""
+At stride 2 the pixel gets nothing up to 5, where it ties with an earlier one. At 6 the whole gradient jumps to it, and growing further gains it no more. At stride 1 it lies in four windows, and from 7 on it wins them all, as it comes before the other 7.
+
+### Checking it
+
+We compare with `nnlib.MaxPool2DLayer` on input that is rounded to whole numbers, so that it is full of ties. Then we check the gradient with windows that overlap, the harder case.
+"""
+
+# %%
+generator = np.random.default_rng(0)
+batch = generator.normal(size=(4, 2, 7, 8))
+
+for k, stride in [(2, 2), (2, 1), (3, 2)]:
+    ours, theirs = MaxPool(k, stride), nnlib.MaxPool2DLayer(k, stride)
+    assert np.array_equal(ours.forward(batch.round()), theirs.forward(batch.round()))
+    upstream = generator.normal(size=ours.outputCache.shape)
+    assert np.allclose(ours.backward(upstream), theirs.backward(upstream))
+
+assertGradients(MaxPool(k=3, stride=2), batch)
+
+# %% [markdown]
+r"""
+### Every maximum a winner
+
+The tempting short cut is to drop `isOpen`, and give the gradient to every entry that equals the maximum. Random floats almost never tie, so that version passes a check on them. The pencil example has a tie.
+"""
+
+
+# %%
+class GenerousPool(MaxPool):
+    def backward(self, outputGradient):
+        X, Y, G = self.inputCache, self.outputCache, outputGradient
+        gradInput = np.zeros(X.shape)
+        for offset in self.listOffsets():
+            gradInput[offset] += G * (X[offset] == Y)  # Should pick one winner.
+        return gradInput
+
+
+assert checkGradients(GenerousPool(2, 2), batch).passed
+report = checkGradients(GenerousPool(2, 2), X)
+assert [finding.cause for finding in report.findings] == ["ties"]
+report
+
+# %% [markdown]
+r"""
+Do ties happen outside examples? On a blank patch a convolution puts out its bias at every position, so all four entries of a window tie, and much of a digit's picture is blank. Send ones back through both layers: by rule (3), the gradients should add up to one for each window.
+"""
+
+# %%
+maps = Conv2DLayer(1, 8, 5, randomSeed=0).forward(images[:100])
+handedOut = []
+for layer in (MaxPool(2, 2), GenerousPool(2, 2)):
+    ones = np.ones_like(layer.forward(maps))
+    handedOut.append(layer.backward(ones).sum() / ones.size)
+    print(f"{type(layer).__name__} hands out {handedOut[-1]:.2f} for each window.")
+assert handedOut[0] == 1
+if isBundled:
+    assert handedOut[1] > 1.6
+
+# %% [markdown]
+r"""
+On real digits the short cut hands out about twice what it was given, and the convolution's biases, which add up all these gradients, would receive the excess. Check a layer on the kind of input that it will meet, as well as on random numbers.
+
+## Flattening
+
+The logits come from a linear layer, which wants one row for each sample. **Flattening** turns $(N, C, D_0, D_1)$ into $(N, C D_0 D_1)$ by laying the rows of all $C$ channels end to end. Before the entry in channel $i$, row $r$ and column $c$ come $i$ whole channels, $r$ whole rows and $c$ entries:
+
+$$Y_{nj} = X_{nirc} \qquad \text{with } j = i D_0 D_1 + r D_1 + c.$$
+
+Each input affects exactly one output, at the rate 1, so its gradient is that output's $G$:
+
+$$\boxed{\frac{\partial L}{\partial X_{nirc}} = G_{nj}} \qquad \text{which is } G \text{, reshaped like } X. \tag{4}$$
+
+With the shape $(1, 2, 2, 3)$, the entry at $i = 1$, $r = 0$, $c = 2$ goes to $j = 6 + 0 + 2 = 8$, and gets $G_{0,8}$ back.
+"""
+
+
+# %%
+class Flatten(BaseLayer):
+    def forward(self, inputData):
+        self.inputCache, self.outputCache = inputData, inputData.reshape(len(inputData), -1)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        return outputGradient.reshape(self.inputCache.shape)  # Equation (4)
+
+
+small, row = generator.normal(size=(1, 2, 2, 3)), generator.normal(size=(1, 12))
+ours, theirs = Flatten(), nnlib.FlattenLayer()
+assert ours.forward(small)[0, 8] == small[0, 1, 0, 2]
+assert ours.backward(row)[0, 1, 0, 2] == row[0, 8]
+assert np.array_equal(ours.forward(small), theirs.forward(small))
+assert np.array_equal(ours.backward(row), theirs.backward(row))
+assertGradients(Flatten(), batch)
+
+# %% [markdown]
+r"""
+## A convolutional network
+
+A **convolutional neural network**, or **CNN**, repeats one block: convolve, pool, ReLU. The maps get smaller and the channels more numerous, so the network trades *where* for *what*. Then it flattens, and a linear layer gives the logits.
+
+Many networks put ReLU before the pooling. The output is the same, as ReLU never makes a smaller number overtake a larger one. In our order ReLU has a quarter as many numbers to handle.
+
+**Predict** the shape after each layer, for kernels of size 5 and no padding.
+"""
+
+
+# %%
+def makeCnn(randomSeed=0):
+    return [
+        Conv2DLayer(1, 8, kernelSize=5, randomSeed=randomSeed),
+        MaxPool2DLayer(2),  # The stride is the window's size, unless another is given.
+        ReLULayer(),
+        Conv2DLayer(8, 16, kernelSize=5, randomSeed=randomSeed + 100),
+        MaxPool2DLayer(2),
+        ReLULayer(),
+        FlattenLayer(),
+        DropoutLayer(0.25, randomSeed=randomSeed + 200),
+        LinearLayer(16 * 4 * 4, classCount, randomSeed=randomSeed + 300),
+    ]
+
+
+def countParameters(layer):
+    return sum(each.size for each in layer.getParameters())
+
+
+# %%
+value = images[:1]
+print(f"{'layer':15} {'output':15} parameters")
+for layer in makeCnn():
+    value = layer.forward(value)
+    print(f"{type(layer).__name__:15} {value.shape!s:15} {countParameters(layer):10,}")
+
+# %% [markdown]
+r"""
+The part of the picture that can affect a number is its **receptive field**. An output of the first convolution sees 5 pixels across. Pooling joins two neighbours, which makes 6, and leaves its outputs 2 pixels apart. The second convolution reads five of those: $6 + 4 \cdot 2 = 14$. The last pooling joins two that are 2 apart, which makes 16.
+
+So small kernels, stacked, see more than half the picture's width. The first layer can find a piece of a stroke, and the second an arrangement of such pieces. Before training, check the whole chain's gradients.
+"""
+
+# %%
+assertGradients(SequentialModel(makeCnn()), generator.normal(size=(2, 1, 28, 28)))
+
+# %% [markdown]
+r"""
+### Against the MLP
+
+The same images, and the same recipe. This cell takes several seconds.
+"""
+
+# %%
+cnn = train(makeCnn(), images)
+cnnCurve = findCurve(cnn)
+
+for name, model, curve in [("MLP", mlp, mlpCurve), ("CNN", cnn, cnnCurve)]:
+    print(f"{name}: {countParameters(model):7,} parameters, {curve[4]:.1%} right")
+if isBundled:
+    assert cnnCurve[4] >= 0.96 and cnnCurve[4] > mlpCurve[4] + 0.015
+    assert countParameters(cnn) < countParameters(mlp) / 16
+
+# %% [markdown]
+r"""
+The CNN reads at least 96% of the held-out digits, with a seventeenth of the MLP's parameters. It is still the slower to train, as each weight of a kernel is used at every position. Here are the mistakes of which it was surest.
+"""
+
+# %% tags=["folded"]
+# Draw the CNN's most confident mistakes.
+figure, axes = newFigure(height=1.3)
+probabilities = SoftmaxLayer().forward(predict(cnn, heldOutImages))
+drawMistakes(axes, heldOutImages[:, 0], heldOutLabels, probabilities, count=10)
+showFigure(figure, "Ten misread digits, each with its true label and the CNN's answer.")
+
+# %% [markdown]
+r"""
+### What the maximum adds
+
+Is that the work of the convolutions or of the pooling? To find out, we take the pooling away and give each convolution stride 2. The shapes that reach each ReLU stay as they were, and so does the number of parameters. The one change is that each $2 \times 2$ window now passes on its top left entry in place of its largest.
+
+**Predict:** will that matter more for the digits as they are, or for moved ones?
+"""
+
+# %%
+layers = [layer for layer in makeCnn() if not isinstance(layer, MaxPool2DLayer)]
+layers[0].stride = layers[2].stride = 2  # The two convolutions
+stridedCurve = findCurve(train(layers, images))
+
+curves = {"MLP": mlpCurve, "CNN, stride 2": stridedCurve, "CNN, max pooling": cnnCurve}
+twoAway = {name: (curve[2] + curve[6]) / 2 for name, curve in curves.items()}
+print(f"{'':17} in place   two pixels left or right")
+for name, curve in curves.items():
+    print(f"{name:17} {curve[4]:8.1%} {twoAway[name]:26.1%}")
+
+figure, axes = newFigure(height=3.2, width=6.5)
+drawShiftCurves(axes, shifts, curves)
+showFigure(
+    figure,
+    "Accuracy falls as the digits move either way: fastest for the MLP, more slowly for the CNN "
+    "with stride 2, and slowest for the CNN with max pooling.",
+)
+if isBundled:
+    assert twoAway["CNN, max pooling"] > twoAway["CNN, stride 2"] + 0.02 > twoAway["MLP"] + 0.1
+    assert twoAway["CNN, max pooling"] > 0.88 and max(cnnCurve[0], cnnCurve[8]) < 0.75
+    assert stridedCurve[4] > mlpCurve[4] and abs(cnnCurve[4] - stridedCurve[4]) < 0.02
+
+# %% [markdown]
+r"""
+On digits that stay in place, the two CNNs are within two points of each other, and both beat the MLP. The maximum shows its worth when they move: two pixels away, the CNN with pooling still reads about nine in ten. None of these networks was trained on a moved digit.
+
+The tolerance has a limit. Two poolings merge positions only within blocks of 4 pixels. After a larger move a pattern lands in another of the final $4 \times 4$ cells, for which the linear layer has other weights.
+
+### When neighbours mean nothing
+
+Lesson 12 called convolution a bet that nearby pixels belong together. We can make it lose that bet. Shuffle the 784 pixels, in the *same* way for every image, so that no information is lost, and train both networks afresh.
+
+**Predict:** which of the two will notice?
+"""
+
+# %%
+order = np.random.default_rng(0).permutation(784)
+
+
+def scramble(images):
+    return images.reshape(-1, 784).take(order, axis=1).reshape(images.shape)
+
+
+figure, axes = newFigure(height=1.1)
+pairs = np.stack([images[:5], scramble(images[:5])], axis=1).reshape(10, 28, 28)
+drawDigits(axes, pairs, [text for label in labels[:5] for text in (str(label), "shuffled")])
+showFigure(figure, "Five digits, each beside its shuffled form, which looks like scattered dots.")
+
+scrambledMlp, scrambledCnn = (
+    findAccuracy(train(make(), scramble(images)), scramble(heldOutImages))
+    for make in (makeMlp, makeCnn)
+)
+print(f"MLP: {mlpCurve[4]:.1%} as they are, {scrambledMlp:.1%} shuffled")
+print(f"CNN: {cnnCurve[4]:.1%} as they are, {scrambledCnn:.1%} shuffled")
+if isBundled:
+    assert abs(scrambledMlp - mlpCurve[4]) < 0.02
+    assert scrambledCnn < scrambledMlp and scrambledCnn < cnnCurve[4] - 0.04
+
+# %% [markdown]
+r"""
+The MLP does about as well as before. Shuffling its inputs only renumbers the rows of its first weight matrix, so it never knew which pixels were neighbours. The CNN loses its whole lead, and falls behind. That lead came from a fact about pictures that we built into its layers.
+
+## What the network learned
+
+The kernels began as random numbers. Here they are after training, green for positive and black for negative, each above its feature map. Every tile has a colour scale of its own, and a grey background is a negative bias.
+
+**Predict:** find a kernel with a green band beside a black one. Which parts of the digit will be blue in its map? Will the same kind of part be blue for another digit?
+"""
+
+
+# %%
+def drawInside(figure, n):
+    cnn.forward(heldOutImages[n : n + 1])  # This fills every layer's cache.
+    convolution, _, relu = cnn.layers[:3]
+    maps = [convolution.outputCache[0], relu.outputCache[0]]
+    drawFeatureMaps(figure, heldOutImages[n, 0], convolution.weights[:, 0], maps)
+
+
+explore(
+    drawInside,
+    "Eight learned kernels, the eight feature maps that they make of one digit, and the same maps "
+    "after pooling and ReLU, at half the size.",
+    height=3.7,
+    n=slider("held-out image", range(min(20, len(heldOutImages)))),
+)
+
+# %% [markdown]
+r"""
+A map is blue where the ink lies under its kernel's green band and not under the black one. So such a kernel marks one side of the strokes that run along its bands, in any digit. These are relatives of lesson 12's edge finder, but here no target asked for edges: the kernels followed the gradient of the cross-entropy.
+
+### Which pixels mattered?
+
+Every `backward` through the model ends by returning the gradient of the input, and training throws it away. It has a use. Take the logit $Z_j$ of one class $j$ in the role of $L$. Its gradient with respect to the row of logits is 1 at $j$ and 0 elsewhere. Send that back as $G$, and out comes
+
+$$\frac{\partial Z_j}{\partial X},$$
+
+a picture of how fast the score for class $j$ rises with the ink in each pixel. It is called a **saliency map**.
+"""
+
+
+# %%
+def findSaliency(model, images, classes):
+    G = np.zeros_like(model.forward(images))
+    G[np.arange(len(images)), classes] = 1  # One 1 in each row
+    return model.backward(G)
+
+
+# %% [markdown]
+r"""
+In the map, orange means that more ink would raise the logit, and black that it would lower it. The blue line is the outline of the digit.
+
+**Predict:** can a blank pixel have a gradient? Will the map for class 8 look like an 8?
+"""
+
+
+# %% tags=["folded"]
+# Draw the saliency map of any class, for the first held-out image of each class.
+def drawClassSaliency(figure, n, j):
+    image = heldOutImages[n : n + 1]
+    saliency = findSaliency(cnn, image, [j])
+    drawSaliency(figure, image[0, 0], saliency[0, 0], cnn.outputCache[0], j)
+
+
+assert findSaliency(cnn, heldOutImages[:20], heldOutLabels[:20])[heldOutImages[:20] == 0].any()
+firstOfClass = dict(zip(*np.unique(heldOutLabels, return_index=True), strict=True))
+explore(
+    drawClassSaliency,
+    "A 3, its ten logits, and the gradient of the logit for 8, a speckle of orange and black "
+    "on and around the strokes.",
+    height=2.9,
+    n=choice(
+        "an image of class",
+        {str(label): n for label, n in firstOfClass.items()},
+        start=3 if 3 in firstOfClass else None,
+    ),
+    j=slider("logit j", range(classCount), start=8),
+)
+
+# %% [markdown]
+r"""
+Blank pixels do have gradients, because missing ink is evidence too. And the map is no picture of an 8. It is speckled, partly because each pooling window sends its gradient to one place only. On blank patches, that place is decided by our rule for ties.
+
+A gradient describes small changes to this one image, and that we can test. Move every pixel by 0.2 *against* the saliency of the right class. For comparison, make the same moves in shuffled places.
+"""
+
+# %%
+some, answers = heldOutImages[:200], heldOutLabels[:200]
+aimed = -0.2 * np.sign(findSaliency(cnn, some, answers))  # np.sign gives -1, 0 or 1.
+versions = [(some + move).clip(0, 1) for move in (0, scramble(aimed), aimed)]  # Stay in 0 to 1.
+guesses = [predict(cnn, version).argmax(axis=1) for version in versions]
+scores = [np.mean(each == answers) for each in guesses]
+if isBundled:
+    assert scores[1] > scores[0] - 0.05 and scores[2] < scores[1] - 0.15
+
+# %% tags=["folded"]
+# Draw three images whose answer the aimed moves changed, under the accuracy on all 200.
+changed = np.flatnonzero(guesses[2] != guesses[0])[:3]
+figure, panels = newFigure(columns=3, height=1.6)
+for number, name in enumerate(["as they are", "shuffled moves", "aimed moves"]):
+    captions = [f"said {guess}" for guess in guesses[number][changed]]
+    drawDigits(panels[number], versions[number][changed, 0], captions, columnCount=3)
+    panels[number].set_title(f"{name}: {scores[number]:.1%} right")
+showFigure(
+    figure, "Three digits stay legible under faint noise, but aimed noise changes the answers."
+)
+
+# %% [markdown]
+r"""
+The digits stay legible under both kinds of noise, and only the one that follows the gradient does real harm. An input that is changed on purpose to mislead a network is called an **adversarial example**.
+
+### More data
+
+The full MNIST has 60,000 training images. **Fashion-MNIST** has as many pictures of clothes in the same format, and is harder. Each is published as four files in a format called IDX:
+
+```text
+train-images-idx3-ubyte.gz    t10k-images-idx3-ubyte.gz
+train-labels-idx1-ubyte.gz    t10k-labels-idx1-ubyte.gz
+```
+
+Put the four files of [Fashion-MNIST](https://github.com/zalandoresearch/fashion-mnist) or of MNIST in one folder, unpacked or not. Set `imageFolder = "my/folder"` at the top of this lesson, and run all the cells again. Each network then trains for three epochs, which takes a few minutes in all.
+
+The figures in the prose, and the assertions under `if isBundled`, describe only the bundled digits. Fashion-MNIST's classes 0 to 9 are T-shirt, trousers, pullover, dress, coat, sandal, shirt, trainer, bag and ankle boot.
+
+## Your turn
+
+### Exercise 1: overlap and a tie, by hand
+
+Pool with $k = 2$ and stride 1, so that there are three windows. The first maximum wins a tie.
+
+$$X = \begin{pmatrix} 1 & 6 & 2 & 3 \\ 4 & 0 & 3 & 1 \end{pmatrix} \qquad G = \begin{pmatrix} 2 & 5 & -1 \end{pmatrix}$$
+
+Find $Y$ and $\partial L / \partial X$ on paper. Type each as a list of rows.
+"""
+
+# %% tags=["exercise"]
+myOutput = None
+myGradInput = None
+
+# %% tags=["check"]
+# Run this cell to check exercise 1.
+overlap = "One pixel wins two windows, and branches add."
+checkAll(
+    myOutput=checkAnswer(myOutput, [[6, 6, 3]]),
+    myGradInput=checkAnswer(
+        myGradInput,
+        [[0, 7, 0, -1], [0, 0, 0, 0]],
+        [
+            ([[0, 7, 0, -1], [0, 0, -1, 0]], "The last window hands out its gradient twice."),
+            ([[0, 7, 0, 0], [0, 0, -1, 0]], "Read a window row by row to find its first maximum."),
+            ([[0, 5, 0, -1], [0, 0, 0, 0]], overlap),
+            ([[0, 2, 0, -1], [0, 0, 0, 0]], overlap),
+        ],
+    ),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+The windows cover columns 0 and 1, then 1 and 2, then 2 and 3. Ring one winner in each. By rule (3), your gradient must add up to $2 + 5 - 1$.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+The 6 wins the first two windows and gets $2 + 5$. The last window reads 2, 3, 3, 1 row by row, so the 3 in the top row wins and gets $-1$.
+"""
+
+# %% tags=["solution"]
+myOutput = [[6, 6, 3]]
+myGradInput = [[0, 7, 0, -1], [0, 0, 0, 0]]
+
+# %% tags=["wrong"]
+myOutput = [[6, 6, 3]]
+myGradInput = [[0, 7, 0, -1], [0, 0, -1, 0]]
+
+# %% [markdown]
+r"""
+### Exercise 2: flatten pixel by pixel
+
+Some libraries flatten in another order: all the channels of the first pixel, then all the channels of the second, and so on. `forward` below does that. Its `transpose(0, 2, 3, 1)` lists the old axes in their new order, so $(N, C, D_0, D_1)$ becomes $(N, D_0, D_1, C)$. Write `backward`.
+"""
+
+
+# %% tags=["exercise"]
+class PixelFlatten(BaseLayer):
+    def forward(self, inputData):
+        self.inputCache = inputData
+        self.outputCache = inputData.transpose(0, 2, 3, 1).reshape(len(inputData), -1)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 2.
+stack = np.random.default_rng(2).normal(size=(5, 2, 3, 4))
+checkLayer(PixelFlatten(), stack, expectedOutput=np.moveaxis(stack, 1, 3).reshape(5, 24))
+
+# %% [markdown] tags=["hint"]
+r"""
+Entries only move, so each gradient must travel back to where its entry came from. Undo the two steps, the last one first. After the transpose, at which position is the axis of channels?
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+Reshape to the shape that `forward` flattened, $(N, D_0, D_1, C)$. The channels are then axis 3, and `transpose(0, 3, 1, 2)` brings them back to second place. Reshaping straight to the input's shape raises no error, and gives the gradients to the wrong entries.
+"""
+
+
+# %% tags=["solution"]
+class PixelFlatten(PixelFlatten):
+    def backward(self, outputGradient):
+        N, C, D0, D1 = self.inputCache.shape
+        return outputGradient.reshape(N, D0, D1, C).transpose(0, 3, 1, 2)
+
+
+# %% tags=["wrong"]
+class PixelFlatten(PixelFlatten):
+    def backward(self, outputGradient):
+        return outputGradient.reshape(self.inputCache.shape)
+
+
+# %% [markdown]
+r"""
+### Exercise 3: share a tie fairly
+
+Letting the first maximum win is not the only way to keep rule (3). Write a `backward` in which the tied maxima of a window get equal shares of its gradient. It must work when windows overlap. `forward` and `listOffsets` come from `MaxPool`.
+"""
+
+
+# %% tags=["exercise"]
+class FairPool(MaxPool):
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 3.
+def tryFairPool():
+    for tied, upstream, expected, description in [
+        ([[4, 4], [1, 4]], [6], [[2, 2], [0, 2]], "one window with three maxima"),
+        ([[5, 5, 1], [0, 2, 3]], [4, 3], [[2, 5, 0], [0, 0, 0]], "two windows that overlap"),
+    ]:
+        layer = FairPool(2, 1)
+        layer.forward(np.array([[tied]], dtype=float))
+        found = layer.backward(np.array([[[upstream]]], dtype=float))
+        assert found is not None, "`backward` returned None. Is a `return` missing?"
+        assert np.shape(found) == layer.inputCache.shape, "The gradient needs the input's shape."
+        assert np.allclose(found[0, 0], expected), (
+            f"For {description}, X = {tied} and G = {[upstream]}, your gradient is "
+            f"{found[0, 0].round(3).tolist()} and should be {expected}."
+        )
+    return checkLayer(FairPool(3, 2), batch.round(), MaxPool2DLayer(3, 2).forward(batch.round()))
+
+
+checkWork(tryFairPool)
+
+# %% [markdown] tags=["hint"]
+r"""
+Go through the offsets twice. The first time, count for each window how many of its entries equal $Y$; the counts have the shape of $Y$. The second time, hand out the shares.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+A window with $m$ maxima gives each of them $G_{rc} / m$, and those add up to $G_{rc}$. Every window has at least one maximum, so nothing is divided by 0. Without a tie $m = 1$, and this is equation (2).
+"""
+
+
+# %% tags=["solution"]
+class FairPool(FairPool):
+    def backward(self, outputGradient):
+        X, Y = self.inputCache, self.outputCache
+        counts = sum(X[offset] == Y for offset in self.listOffsets())
+        gradInput = np.zeros(X.shape)
+        for offset in self.listOffsets():
+            gradInput[offset] += (X[offset] == Y) * outputGradient / counts
+        return gradInput
+
+
+# %% tags=["wrong"]
+class FairPool(FairPool):
+    def backward(self, outputGradient):
+        return MaxPool.backward(self, outputGradient)
+
+
+# %% tags=["wrong"]
+class FairPool(FairPool):
+    def backward(self, outputGradient):
+        X, Y = self.inputCache, self.outputCache
+        counts = sum(X[offset] == Y for offset in self.listOffsets())
+        gradInput = np.zeros(X.shape)
+        for offset in self.listOffsets():
+            gradInput[offset] = (X[offset] == Y) * outputGradient / counts
+        return gradInput
+
+
+# %% [markdown]
+r"""
+## Recap
+
+| | Forward | Backward | In PyTorch |
+|---|---|---|---|
+| max pooling | $Y_{rc} = \max_{u,v} X_{rs+u,\,cs+v}$ | add $G_{rc}$ onto the window's first maximum | `torch.nn.MaxPool2d` |
+| flattening | reshape to $(N, C D_0 D_1)$ | reshape $G$ like $X$ | `torch.nn.Flatten` |
+
+Both layers only select or move numbers, so their `backward` sends each gradient to where its number came from. In a tie, a window still hands out its gradient exactly once.
+
+A CNN beats an MLP on digits because its layers assume what is true of pictures: neighbours belong together, and a pattern means much the same a little to one side. Lesson 15 shares weights in the same way along a text.
+"""
