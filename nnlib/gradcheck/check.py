@@ -30,6 +30,7 @@ def checkGradients(
 ) -> Report:
     """Check a layer or model, or a loss with its `targets`. The subject is left as it was."""
     X = requireCheckable(subject, inputData, targets)
+    targets = np.array(targets) if isinstance(targets, list) else targets
     randomness = Randomness(subject)
     try:
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):

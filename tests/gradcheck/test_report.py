@@ -122,3 +122,11 @@ def test_the_same_seed_gives_the_same_report():
 def test_bad_use_is_refused(arguments, words):
     with pytest.raises(ValueError, match=words):
         checkGradients(*arguments)
+
+
+def test_targets_given_as_a_list_reach_the_loss_as_an_array():
+    class Halved(nn.MSELoss):
+        def forward(self, predictions, targets):
+            return super().forward(predictions, targets / 2)
+
+    assert checkGradients(Halved(), [[1, 2], [3, 5], [0, 1]], [[0, 1], [2, 2], [4, 1]]).passed
