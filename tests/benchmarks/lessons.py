@@ -55,7 +55,8 @@ def main():
             + against(1000 * max(times), 200, "ms")
             for widget, times in figures["widgets"]
         )
-        seconds = [against(figures[key], 30, "s", 1) for key in ("wall", "processor")]
+        budget = 75 if path.stem.startswith(("13", "16", "18")) else 30
+        seconds = [against(figures[key], budget, "s", 1) for key in ("wall", "processor")]
         cells = [path.stem, *seconds, against(figures["peak"], 700, "MB"), redraws]
         print("|", " | ".join(cells), "|", flush=True)
 

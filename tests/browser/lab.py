@@ -20,6 +20,13 @@ CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
 PANEL = "jupyterapp.shell.currentWidget"
+READ_PICTURE = """image => {
+    if (!image.complete || !image.naturalWidth) return null;
+    const canvas = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext('2d');
+    canvas.drawImage(image, 0, 0);
+    const pixels = canvas.getImageData(0, 0, image.naturalWidth, image.naturalHeight).data;
+    return new Int32Array(pixels.buffer).reduce((hash, pixel) => hash * 31 + pixel | 0, 0);
+}"""
 
 
 @contextmanager
@@ -93,6 +100,37 @@ class Lab:
         self.command("notebook:run-all-cells")
         self.page.wait_for_function(f"{PANEL}.sessionContext.session.kernel.status === 'idle'")
         self.page.wait_for_timeout(1000)
+
+    def findWidgets(self):
+        return self.page.locator(".jp-OutputArea-output > .widget-vbox:has(> .widget-image)").all()
+
+    def moveControl(self, widget):
+        """Take a widget's first control to another setting, and wait for another picture."""
+        picture = widget.locator(".widget-image").element_handle()
+        before = picture.evaluate(READ_PICTURE)
+        control = widget.locator(".noUi-handle, select").first
+        if control.evaluate("control => control.tagName") == "SELECT":
+            other = control.evaluate("menu => (menu.selectedIndex + 1) % menu.length")
+            control.select_option(index=other)
+        else:
+            isAtEnd = control.get_attribute("aria-valuenow") == control.get_attribute(
+                "aria-valuemax"
+            )
+            control.press("ArrowLeft" if isAtEnd else "ArrowRight")
+        deadline = time.monotonic() + 60
+        while picture.evaluate(READ_PICTURE) in (before, None):
+            assert time.monotonic() < deadline, f"The picture stayed: {widget.text_content()}"
+            self.page.wait_for_timeout(50)
+
+    def findCell(self, text):
+        return self.page.locator(".jp-Cell", has_text=text).first
+
+    def typeInto(self, text, source):
+        """Replace the source of the first cell that holds `text`."""
+        editor = self.findCell(text).locator(".cm-content")
+        editor.click()
+        editor.press("ControlOrMeta+a")
+        self.page.keyboard.insert_text(source)
 
     def close(self):
         self.page.evaluate(f"{PANEL}.sessionContext.shutdown()")

@@ -1,0 +1,75 @@
+"""The course as a student meets it: a copy from `nnlib init`, in JupyterLab, in Chromium."""
+
+import pytest
+
+from nnlib.cli import main
+from nnlib.course.files import NOTEBOOKS, copyCourse
+from tests.browser.lab import CHROMIUM, openLab
+from tests.teaching.submissions import readTable
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH"),
+]
+NAMES = sorted(path.name for path in NOTEBOOKS.glob("*.ipynb"))
+SOFTPLUS = """# Answer 1: Softplus
+class Softplus(BaseLayer):
+    def forward(self, inputData):
+        self.inputCache = inputData
+        return np.logaddexp(0, inputData)
+
+    def backward(self, outputGradient):
+        return {}outputGradient * (1 + np.tanh(self.inputCache / 2)) / 2"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("course")
+    copyCourse(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser(folder):
+    with openLab(folder) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(browser):
+    yield browser
+    browser.close()
+    assert browser.outsideRequests == []
+
+
+# `--dist loadscope` groups tests by all before the last "::", so these ids make four groups.
+@pytest.mark.parametrize("name", NAMES, ids=lambda name: f"{NAMES.index(name) % 4}::{name}")
+def test_run_all_and_move_the_controls(lab, name):
+    lab.open(name)
+    lab.runAll()
+    assert lab.findProblems() == []
+    assert lab.page.locator("mjx-container").count() > 0
+    source = (NOTEBOOKS / "source" / name).with_suffix(".py").read_text("utf-8")
+    assert len(lab.findWidgets()) == source.count("\nexplore(")
+    for widget in lab.findWidgets():
+        lab.moveControl(widget)
+        assert "This setting raised" not in widget.text_content()
+
+
+def test_a_student_errs_reads_the_diagnosis_mends_it_and_is_graded(lab, folder, tmp_path):
+    lab.open("assignments/A1.ipynb")
+    lab.typeInto("# Answer 0", 'studentId = "S 1024"')
+    lab.typeInto("# Answer 1", SOFTPLUS.format("-"))
+    lab.runAll()
+    assert "wrong sign" in lab.findCell("check answer 1").text_content()
+    assert lab.findCell("Your own problem").locator("mjx-container").count() > 0
+    lab.typeInto("# Answer 1", SOFTPLUS.format(""))
+    lab.runAll()
+    assert "Correct." in lab.findCell("check answer 1").text_content()
+    assert lab.findProblems() == []
+    lab.command("docmanager:save")
+
+    handedIn = str(folder / "assignments" / "A1.ipynb")
+    assert main(["grade", "A1", handedIn, "--out", str(tmp_path)]) == 0
+    row = readTable(tmp_path / "totals.csv")["A1"]
+    assert (row["automatic"], row["student_id"], row["id_flag"]) == ("14", "S 1024", "")
