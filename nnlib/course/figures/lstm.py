@@ -1,0 +1,86 @@
+"""Figures for lesson 16."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nnlib.arrays import Array
+from nnlib.course.figures.characters import labelCharacters
+from nnlib.course.figures.recurrence import drawArrow, drawLabel
+from nnlib.course.style import INK, NEUTRAL, PARAMETER, VALUE, colorMap, tint
+
+
+def drawNode(axes: Axes, x: float, y: float, text: str, width: float = 0.5) -> None:
+    corners = x + width * np.array([-0.5, 0.5, 0.5, -0.5]), y + np.array([-1, -1, 1, 1]) / 4
+    axes.fill(*corners, facecolor=tint(NEUTRAL, 0.08), edgecolor=NEUTRAL)
+    drawLabel(axes, x, y, text, INK)
+
+
+def drawCell(axes: Axes) -> None:
+    """One step of an LSTM: the cell along the top, and the four blocks that act on it."""
+    axes.set(xlim=(-0.8, 11), ylim=(-1.1, 4.4), aspect="equal")
+    axes.set_axis_off()
+    drawNode(axes, 5.25, 0, "", width=7.5)
+    drawLabel(axes, 5.25, 0, "$A_t = X_t W + S_{t-1} U + b$,  cut into four blocks", PARAMETER)
+    for x, squash, name in ((2, "σ", "f"), (4, "σ", "i"), (5.5, "tanh", "g"), (8.3, "σ", "o")):
+        drawArrow(axes, (x, 0.25), (x, 0.75), VALUE)
+        drawNode(axes, x, 1, squash, width=0.85)
+        drawLabel(axes, x + 0.12, 1.55, f"${name}_t$", VALUE, "left")
+    for x, y, text in ((2, 3.6, "⊙"), (4, 3.6, "+"), (4, 2.3, "⊙"), (8.3, 2.3, "⊙")):
+        drawNode(axes, x, y, text)
+    drawNode(axes, 6.9, 2.3, "tanh", width=0.85)
+    axes.plot([5.5, 5.5], [1.25, 2.3], color=VALUE, linewidth=1.5)
+    for start, end in (
+        ((0.3, 3.6), (1.75, 3.6)), ((2.25, 3.6), (3.75, 3.6)), ((4.25, 3.6), (9.7, 3.6)),
+        ((2, 1.25), (2, 3.35)), ((4, 1.25), (4, 2.05)), ((5.5, 2.3), (4.25, 2.3)),
+        ((4, 2.55), (4, 3.35)), ((6.9, 3.6), (6.9, 2.55)), ((7.33, 2.3), (8.05, 2.3)),
+        ((8.3, 1.25), (8.3, 2.05)), ((8.55, 2.3), (9.7, 2.3)), ((0.3, 0), (1.5, 0)),
+        ((5.25, -0.75), (5.25, -0.25)),
+    ):  # fmt: skip
+        drawArrow(axes, start, end, VALUE)
+    for x, y, text, align in (
+        (0.2, 3.6, "$C_{t-1}$", "right"), (9.8, 3.6, "$C_t$", "left"),
+        (0.2, 0, "$S_{t-1}$", "right"), (9.8, 2.3, "$S_t = Y_t$", "left"),
+        (5.25, -0.95, "$X_t$", "center"),
+    ):  # fmt: skip
+        drawLabel(axes, x, y, text, VALUE, align)
+    for x, text in ((2, "keep"), (4, "write"), (6.9, "read")):
+        drawLabel(axes, x, 4.15, text, NEUTRAL)
+
+
+def drawRuns(axes: Axes, runs: dict[str, Sequence[dict[int, float]]], chance: float) -> None:
+    """Accuracy by training step, in one colour for each kind of run. A mark ends each run."""
+    for index, (name, curves) in enumerate(runs.items()):
+        for number, curve in enumerate(curves):
+            axes.plot(
+                list(curve), 100 * np.array(list(curve.values())), color=f"C{index}",
+                linewidth=1.5, marker="o^s"[index], markevery=[-1], label=None if number else name,
+            )  # fmt: skip
+    axes.axhline(100 * chance, color=NEUTRAL, linestyle="--", linewidth=1, label="guessing")
+    axes.set(xlabel="training step", ylabel="right answers (%)", ylim=(0, 105))
+    axes.legend(loc="lower left", ncols=len(runs) + 1)
+
+
+def drawGates(figure: Figure, gates: Array, cells: Array, names: Sequence[str]) -> None:
+    """One unit over time, for a few sequences. `gates` is (T, 4, N) and `cells` is (T, N)."""
+    panels = figure.subplots(1, 3)
+    titles = ("input gate $i$", "forget gate $f$", "cell $C$")
+    for axes, values, title in zip(panels, (gates[:, 0], gates[:, 1], cells), titles, strict=True):
+        axes.plot(values, linewidth=1.3, label=names)
+        axes.set(xlabel="step $t$", ylabel=title, xticks=(0, len(cells) // 2, len(cells)))
+    for axes in panels[:2]:
+        axes.set(ylim=(-0.03, 1.03), yticks=(0, 0.5, 1))
+    reach = float(np.ceil(np.abs(cells).max()))
+    panels[2].set(ylim=(-reach, reach), yticks=(-reach, 0, reach))
+    panels[1].legend(loc="lower center", title="first symbol", ncols=2)
+
+
+def drawCellsOverText(axes: Axes, cells: Array, characters: str) -> None:
+    """Squashed cells (T, units) as one row for each unit, above the characters that were read."""
+    colors = colorMap(VALUE, isSigned=True)
+    image = axes.imshow(cells.T, cmap=colors, vmin=-1, vmax=1, aspect="auto")
+    labelCharacters(axes, characters, fontSize=8)
+    axes.set(xlabel="character just read", ylabel="units", yticks=[])
+    axes.figure.colorbar(image, ax=axes, label=r"$\tanh C$", ticks=(-1, 0, 1), pad=0.01)

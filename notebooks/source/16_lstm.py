@@ -1,0 +1,907 @@
+# %% [markdown]
+r"""
+# 16 · The LSTM
+
+The recurrent network of lesson 15 rewrites its whole state at every step, and its gradient fades on the way back. The **long short-term memory**, or LSTM, adds a second state that is changed only where the network decides to change it.
+
+By the end you will be able to derive the gradient of every gate, point to the path on which a gradient survives two hundred steps, and train a model that writes words. You need sigmoid and tanh from [lesson 03](03_activations.ipynb), sampling from [lesson 14](14_embeddings.ipynb), and all of [lesson 15](15_recurrent_networks.ipynb).
+"""
+
+# %% tags=["folded"]
+# Run this cell first: it imports what the lesson uses.
+import re
+
+import numpy as np
+
+from nnlib import (
+    AdamOptimizer,
+    BaseLayer,
+    CrossEntropyLoss,
+    EmbeddingLayer,
+    LinearLayer,
+    LSTMLayer,
+    PositionwiseLayer,
+    RNNLayer,
+    SequentialModel,
+    SoftmaxLayer,
+    Trainer,
+    assertGradients,
+    checkGradients,
+    clipGradients,
+)
+from nnlib.course import (
+    checkAll,
+    checkAnswer,
+    checkLayer,
+    cutWindows,
+    explore,
+    findBigramLoss,
+    loadCorpus,
+    makeCopyTask,
+    newFigure,
+    showFigure,
+    slider,
+    useStyle,
+)
+from nnlib.course.figures.lstm import drawCell, drawCellsOverText, drawGates, drawRuns
+from nnlib.course.figures.recurrence import drawReach
+
+useStyle()
+
+# %% [markdown]
+r"""
+The last part of the lesson trains on text. As in lesson 14, it can be your own.
+"""
+
+# %%
+textPath = None  # Or the name of a UTF-8 file, such as "novel.txt".
+
+corpus = loadCorpus(textPath)
+
+# %% [markdown]
+r"""
+## One letter to remember
+
+Here is lesson 15's memory task, made longer and with a clue. The first of 200 letters is a capital, so the network can tell which one matters. After the last letter it must say which capital that was. Each of the eight letters goes in as a one-hot row.
+"""
+
+
+# %%
+def makeLetters(count, randomSeed):
+    symbols, labels = makeCopyTask(count, 200, randomSeed=randomSeed)
+    symbols[:, 0] += 4  # Symbols 0 to 3 are a to d, and 4 to 7 are A to D.
+    return symbols, labels
+
+
+class LastStep(BaseLayer):  # From lesson 15.
+    def forward(self, inputData):
+        self.inputCache, self.outputCache = inputData, inputData[:, -1]
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        gradInput = np.zeros_like(self.inputCache)
+        gradInput[:, -1] = outputGradient
+        return gradInput
+
+
+oneHot, (testSymbols, testLabels) = np.eye(8), makeLetters(200, randomSeed=999)
+for symbols, label in zip(testSymbols[:3], testLabels, strict=False):
+    letters = "".join("abcdABCD"[each] for each in symbols)
+    print(f"{letters[:40]} ... {letters[-20:]} → {'ABCD'[label]}")
+
+# %% [markdown]
+r"""
+`learnToRecall` trains any recurrent layer of hidden width 16 on new sequences. Every 20 steps it scores 200 held-out ones, and it stops early if 99% of them are right. We give the RNN five tries.
+"""
+
+
+# %%
+def learnToRecall(layer, randomSeed):
+    head = LinearLayer(16, 4, randomSeed=randomSeed)
+    model = SequentialModel([layer, LastStep(), head]).astype(np.float32)
+    loss, optimizer, accuracies = CrossEntropyLoss(), AdamOptimizer(0.01), {}
+    symbols, labels = makeLetters(240 * 32, randomSeed)
+    for step, rows in enumerate(np.arange(240 * 32).reshape(240, 32), start=1):
+        loss.forward(model.forward(oneHot[symbols[rows]]), labels[rows])
+        model.backward(loss.backward())
+        clipGradients(model, 1.0)
+        optimizer.step(model)
+        if step % 20 == 0:
+            guesses = model.forward(oneHot[testSymbols]).argmax(axis=1)
+            accuracies[step] = np.mean(guesses == testLabels)
+            if accuracies[step] >= 0.99:
+                break
+    return accuracies
+
+
+def lastScores(runs):
+    return np.array([run[max(run)] for run in runs])
+
+
+rnnRuns = [learnToRecall(RNNLayer(8, 16, seed), seed) for seed in range(5)]
+print("The RNN's share of right answers:", lastScores(rnnRuns).round(2))
+assert np.median(lastScores(rnnRuns)) < 0.55
+
+# %% [markdown]
+r"""
+Guessing scores 0.25, and a typical run does little better, though now and then one gets lucky. Lesson 15 found the reason: to reach step 0, the gradient is multiplied 199 times by $U^\top$ and by the slope of a tanh. **Can we build a path through time that has no matrix and no tanh on it?**
+
+## A cell, and three gates
+
+The plainest such path is a running sum, $C_t = C_{t-1} + g_t$, where $g_t$ is what step $t$ has to add. Then $C_t$ moves with $C_{t-1}$ at the rate 1, and a gradient passes back unchanged, as it does on lesson 09's residual path. We call $C_t$ the **cell**, and $g_t$ the **candidate**.
+
+A bare sum makes a poor memory, in three ways. Each is mended by a **gate**: a number between 0 (shut) and 1 (open) that multiplies a value.
+
+| The bare sum | The mend | Called |
+|---|---|---|
+| takes in every step, relevant or not | multiply the candidate by $i_t$ | the **input gate** |
+| never lets anything go | multiply the old cell by $f_t$ | the **forget gate**, though 1 means *keep* |
+| shows all that it holds, all the time | multiply what is read from it by $o_t$ | the **output gate** |
+
+The network sets the gates itself, from the input $X_t$ and the previous state $S_{t-1}$. As in lesson 15, $T$ counts the steps, $H$ is the hidden width, and one linear step comes first. It is now four times as wide, and we cut its columns into four **blocks** of $H$:
+
+$$\boxed{A_t = X_t W + S_{t-1} U + b = \big(\, A^i_t \;\big|\; A^f_t \;\big|\; A^g_t \;\big|\; A^o_t \,\big)} \tag{1}$$
+
+The raised letters are names, not powers. The sigmoid $\sigma$ turns three blocks into gates. The candidate gets a tanh, so that it can raise the cell or lower it:
+
+$$\boxed{i_t = \sigma(A^i_t), \qquad f_t = \sigma(A^f_t), \qquad g_t = \tanh(A^g_t), \qquad o_t = \sigma(A^o_t)} \tag{2}$$
+
+$$\boxed{C_t = f_t \odot C_{t-1} + i_t \odot g_t} \tag{3}$$
+
+$$\boxed{S_t = o_t \odot \tanh(C_t), \qquad Y_t = S_t} \tag{4}$$
+
+The cell can grow with every step, so the tanh in (4) brings what is read from it back between $-1$ and $1$. Both $C_{-1}$ and $S_{-1}$ are zero.
+
+| | $X_t$ | $W$ | $U$ | $b$ | $A_t$ | $i_t, f_t, g_t, o_t, C_t, S_t$ |
+|---|---|---|---|---|---|---|
+| shape | $(N, D)$ | $(D, 4H)$ | $(H, 4H)$ | $(4H,)$ | $(N, 4H)$ | $(N, H)$ |
+
+The four small letters are the customary ones, though each is a matrix. In this lesson $i$ is never an index, and the candidate $g_t$ has nothing to do with the upstream gradient $G_t$.
+"""
+
+# %% tags=["folded"]
+# Draw one step.
+figure, axes = newFigure(height=3.7)
+drawCell(axes)
+showFigure(
+    figure,
+    "One LSTM step. The cell runs along the top: it is multiplied by f, and i times g is added. "
+    "Its tanh, times o, is the new state. All four blocks come from one linear step below.",
+)
+
+# %% [markdown]
+r"""
+Follow the top line. From $C_{t-1}$ to $C_t$ there is one multiplication and one addition: no matrix, and no tanh.
+
+### One step forward, with pencil and paper
+
+Take $N = H = 1$, an old cell of $0.5$, and $A_t = (0, \; \log 4, \; \log 2, \; \log 3)$. These are chosen to come out round, since $\sigma(\log x) = x / (x + 1)$ and $\tanh(\log 2) = 0.6$:
+
+$$i = 0.5, \qquad f = 0.8, \qquad g = 0.6, \qquad o = 0.75,$$
+
+$$C_t = 0.8 \cdot 0.5 + 0.5 \cdot 0.6 = 0.7, \qquad \tanh(0.7) \approx 0.6, \qquad S_t \approx 0.75 \cdot 0.6 = 0.45.$$
+
+`forwardStep` is equations (2) to (4). It also returns the values that the backward pass will turn out to need.
+"""
+
+
+# %%
+def sigmoid(A):
+    return 0.5 + 0.5 * np.tanh(0.5 * A)  # Equal to 1 / (1 + exp(-A)), and it cannot overflow.
+
+
+def forwardStep(A, oldCell):
+    Ai, Af, Ag, Ao = np.split(A, 4, axis=1)  # Four blocks of H columns.
+    i, f, g, o = sigmoid(Ai), sigmoid(Af), np.tanh(Ag), sigmoid(Ao)  # Equation (2)
+    cell = f * oldCell + i * g  # Equation (3)
+    squashed = np.tanh(cell)
+    state = o * squashed  # Equation (4)
+    return state, cell, (i, f, g, o, oldCell, squashed)
+
+
+pencilA, pencilCell = np.log([[1.0, 4, 2, 3]]), np.array([[0.5]])
+state, cell, pencilCache = forwardStep(pencilA, pencilCell)
+
+assert np.allclose(np.ravel(pencilCache[:4]), [0.5, 0.8, 0.6, 0.75])
+assert np.isclose(cell.item(), 0.7) and abs(state.item() - 0.45) < 0.005
+print(f"cell {cell.item():.3f}, state {state.item():.3f}")
+
+# %% [markdown]
+r"""
+## The backward pass, one arrow at a time
+
+Two things pass from each step to the next, the state and the cell. So two carries come back. $R^S_t$ is the gradient that reaches $S_t$ from step $t + 1$, and $R^C_t$ is the gradient that reaches $C_t$ from step $t + 1$. At the last step both are zero.
+
+So at step $t$ we are handed $G_t$, $R^S_t$ and $R^C_t$. We must find $\Delta_t = \partial L / \partial A_t$, and the two carries for step $t - 1$. The plan is to walk the diagram against its arrows. At each value we ask lesson 02's questions: what does it affect, and how fast?
+
+Equations (2) to (4) work entry by entry. The entry for sample $n$ and column $j$, which we call **unit** $j$, meets no other sample and no other unit. So fix one $n$ and one $j$, and leave them unwritten: until the boxes, each letter is one number, and no step needs a sum over units.
+
+### The state
+
+$S_t$ goes to the output $Y_t$, as a copy, and to the next step. The gradients of those two branches are $G_t$ and $R^S_t$, and they add:
+
+$$\boxed{\frac{\partial L}{\partial S_t} = G_t + R^S_t} \tag{5}$$
+
+### The output gate
+
+$A^o_t$ affects only $o_t$, and $o_t$ affects only $S_t$. One path means one product of rates:
+
+$$\begin{aligned}
+\frac{\partial L}{\partial A^o_t} &= \frac{\partial L}{\partial S_t} \cdot \frac{\partial S_t}{\partial o_t} \cdot \frac{\partial o_t}{\partial A^o_t} && \text{the chain rule} \\
+&= \frac{\partial L}{\partial S_t} \cdot \tanh(C_t) \cdot \frac{\partial o_t}{\partial A^o_t} && \text{in (4), } o_t \text{ is multiplied by } \tanh(C_t) \\
+&= \frac{\partial L}{\partial S_t} \cdot \tanh(C_t) \cdot o_t (1 - o_t) && \text{the sigmoid's slope, from its output (lesson 03).}
+\end{aligned}$$
+
+This holds for every entry, so for the matrices, with $\Delta^o_t$ for this block of $\Delta_t$:
+
+$$\boxed{\Delta^o_t = \frac{\partial L}{\partial S_t} \odot \tanh(C_t) \odot o_t \odot (1 - o_t)} \tag{6}$$
+"""
+
+# %% [markdown]
+r"""
+### The cell
+
+In the diagram, the top line forks. $C_t$ is read into this step's state, by (4). It is also kept for the next step's cell, and the gradient of that branch is $R^C_t$.
+
+$$\begin{aligned}
+\frac{\partial L}{\partial C_t} &= \frac{\partial L}{\partial S_t} \cdot \frac{\partial S_t}{\partial C_t} + R^C_t && \text{two branches add} \\
+&= \frac{\partial L}{\partial S_t} \cdot o_t \cdot \frac{d \tanh(C_t)}{d C_t} + R^C_t && o_t \text{ does not depend on } C_t \\
+&= \frac{\partial L}{\partial S_t} \cdot o_t \cdot \big(1 - \tanh^2(C_t)\big) + R^C_t && \text{the slope of tanh (lesson 03).}
+\end{aligned}$$
+
+$$\boxed{\frac{\partial L}{\partial C_t} = \frac{\partial L}{\partial S_t} \odot o_t \odot \big(1 - \tanh^2(C_t)\big) + R^C_t} \tag{7}$$
+
+The cell also affects the next step's gates, but only through $S_t$. That effect came back in $R^S_t$, so the first term has already counted it.
+
+Four values went into $C_t = f_t \, C_{t-1} + i_t \, g_t$. Each is in one product, so each moves $C_t$ at the rate of its partner in that product. We take them in turn.
+
+### The input gate
+
+$A^i_t$ affects only $i_t$, and $i_t$ affects only $C_t$. Its partner is the candidate:
+
+$$\frac{\partial L}{\partial A^i_t} = \frac{\partial L}{\partial C_t} \cdot \underbrace{\frac{\partial C_t}{\partial i_t}}_{g_t} \cdot \underbrace{\frac{\partial i_t}{\partial A^i_t}}_{i_t (1 - i_t)} \qquad\qquad \boxed{\Delta^i_t = \frac{\partial L}{\partial C_t} \odot g_t \odot i_t \odot (1 - i_t)} \tag{8}$$
+
+Read the signs. If a larger cell would lower the loss, $\partial L / \partial C_t$ is negative. If the candidate is positive, $\Delta^i_t$ is then negative too, and the update opens the gate: it lets in what would have helped.
+
+### The forget gate
+
+Its partner is the **old** cell $C_{t-1}$, not the new one:
+
+$$\frac{\partial L}{\partial A^f_t} = \frac{\partial L}{\partial C_t} \cdot \underbrace{\frac{\partial C_t}{\partial f_t}}_{C_{t-1}} \cdot \underbrace{\frac{\partial f_t}{\partial A^f_t}}_{f_t (1 - f_t)} \qquad\qquad \boxed{\Delta^f_t = \frac{\partial L}{\partial C_t} \odot C_{t-1} \odot f_t \odot (1 - f_t)} \tag{9}$$
+
+At step 0 the old cell is zero, and so is this gradient. With nothing to forget, the gate makes no difference.
+
+### The candidate
+
+Its partner is the input gate. It came out of a tanh, so its slope differs from that of the gates:
+
+$$\frac{\partial L}{\partial A^g_t} = \frac{\partial L}{\partial C_t} \cdot \underbrace{\frac{\partial C_t}{\partial g_t}}_{i_t} \cdot \underbrace{\frac{\partial g_t}{\partial A^g_t}}_{1 - g_t^2} \qquad\qquad \boxed{\Delta^g_t = \frac{\partial L}{\partial C_t} \odot i_t \odot (1 - g_t^2)} \tag{10}$$
+
+A gate works in both directions. Where it kept the candidate out of the cell, it keeps the gradient away from the candidate.
+
+### The old cell
+
+The fourth value is $C_{t-1}$, whose partner is $f_t$. What it gets from this step is, by definition, the cell's carry for step $t - 1$:
+
+$$\boxed{R^C_{t-1} = \frac{\partial L}{\partial C_t} \odot f_t} \tag{11}$$
+
+This is the path that we set out to build, and we will come back to it.
+"""
+
+# %% [markdown]
+r"""
+### The linear step
+
+Cutting $A_t$ into blocks only moved its entries, so their gradients go back side by side, in the same order:
+
+$$\Delta_t = \big(\, \Delta^i_t \;\big|\; \Delta^f_t \;\big|\; \Delta^g_t \;\big|\; \Delta^o_t \,\big), \qquad \text{of shape } (N, 4H).$$
+
+Here the units do mix, so the indices return. By (1), the entry $(S_{t-1})_{nj}$ is in $(A_t)_{nk}$ for all $4H$ columns $k$, at the rate $U_{jk}$. It steers every gate of every unit, and those branches add:
+
+$$(R^S_{t-1})_{nj} = \sum_{k=0}^{4H-1} (\Delta_t)_{nk} \, U_{jk} \qquad\qquad \boxed{R^S_{t-1} = \Delta_t U^\top} \tag{12}$$
+
+That is $(N, 4H)$ times $(4H, H)$, which gives $(N, H)$. In the same way, an entry of $X_t$ reaches all $4H$ columns through a row of $W$.
+
+A weight $U_{jk}$ is in $(A_t)_{nk}$ for every sample and every step, at the rate $(S_{t-1})_{nj}$, so its gradient is $\sum_t \sum_n (S_{t-1})_{nj} (\Delta_t)_{nk}$. For $W$ the rate is an entry of $X_t$, and for $b$ it is 1. These are lesson 15's formulas, with a wider $\Delta_t$:
+
+$$\boxed{\frac{\partial L}{\partial W} = \sum_t X_t^\top \Delta_t, \quad \frac{\partial L}{\partial U} = \sum_t S_{t-1}^\top \Delta_t, \quad \frac{\partial L}{\partial b} = \sum_t \sum_n (\Delta_t)_{n,:}, \quad \frac{\partial L}{\partial X_t} = \Delta_t W^\top} \tag{13}$$
+
+### The same step backward, with pencil and paper
+
+We had $i = 0.5$, $f = 0.8$, $g = 0.6$, $o = 0.75$, $C_{t-1} = 0.5$ and $\tanh(C_t) \approx 0.6$. Suppose that $G_t = 2$, $R^S_t = 0.5$ and $R^C_t = 0.8$, and that $U = (1, \; -1, \; 0.5, \; 2)$.
+
+| Gradient | From | Numbers | Result |
+|---|---|---|---|
+| $\partial L / \partial S_t$ | (5) | $2 + 0.5$ | $2.5$ |
+| $\Delta^o_t$ | (6) | $2.5 \cdot 0.6 \cdot 0.75 \cdot 0.25$ | $0.28$ |
+| $\partial L / \partial C_t$ | (7) | $2.5 \cdot 0.75 \cdot (1 - 0.36) + 0.8$ | $2$ |
+| $\Delta^i_t$ | (8) | $2 \cdot 0.6 \cdot 0.5 \cdot 0.5$ | $0.30$ |
+| $\Delta^f_t$ | (9) | $2 \cdot 0.5 \cdot 0.8 \cdot 0.2$ | $0.16$ |
+| $\Delta^g_t$ | (10) | $2 \cdot 0.5 \cdot (1 - 0.36)$ | $0.64$ |
+| $R^C_{t-1}$ | (11) | $2 \cdot 0.8$ | $1.6$ |
+| $R^S_{t-1}$ | (12) | $0.30 - 0.16 + 0.64 \cdot 0.5 + 0.28 \cdot 2$ | $1.02$ |
+"""
+
+
+# %%
+def backwardStep(gradState, carryCell, cache):
+    i, f, g, o, oldCell, squashed = cache
+    deltaO = gradState * squashed * o * (1 - o)  # Equation (6)
+    gradCell = gradState * o * (1 - squashed**2) + carryCell  # Equation (7)
+    deltaI = gradCell * g * i * (1 - i)  # Equation (8)
+    deltaF = gradCell * oldCell * f * (1 - f)  # Equation (9)
+    deltaG = gradCell * i * (1 - g**2)  # Equation (10)
+    return np.hstack([deltaI, deltaF, deltaG, deltaO]), gradCell * f  # Equation (11)
+
+
+delta, carryCell = backwardStep(2 + 0.5, 0.8, pencilCache)
+carryState = delta @ np.array([[1, -1, 0.5, 2]]).T  # Equation (12)
+
+assert np.allclose(delta, [[0.30, 0.16, 0.64, 0.28]], atol=0.005)
+assert np.allclose([carryCell.item(), carryState.item()], [1.6, 1.02], atol=0.01)
+print(f"delta {delta.round(2)}, carries {carryCell.item():.2f} and {carryState.item():.2f}")
+
+# %% [markdown]
+r"""
+## The layer as a class
+
+The class is lesson 15's loop, with our two step functions in place of the tanh and its slope. `forward` keeps one cache for each step.
+
+The forget gate's bias starts at 1. At 0 the gate would be about one half, and a new layer would lose half of its cell at every step.
+"""
+
+
+# %%
+class LSTM(BaseLayer):
+    def __init__(self, inputDim, hiddenDim, randomSeed=None):
+        generator, H = np.random.default_rng(randomSeed), hiddenDim
+        inputLimit, hiddenLimit = (6 / (inputDim + H)) ** 0.5, (3 / H) ** 0.5  # Xavier, by block.
+        self.inputWeights = generator.uniform(-inputLimit, inputLimit, (inputDim, 4 * H))
+        self.hiddenWeights = generator.uniform(-hiddenLimit, hiddenLimit, (H, 4 * H))
+        self.bias = np.repeat([0.0, 1.0, 0.0, 0.0], H)  # The blocks i, f, g, o.
+        self.gradInputWeights = np.zeros_like(self.inputWeights)
+        self.gradHiddenWeights = np.zeros_like(self.hiddenWeights)
+        self.gradBias = np.zeros_like(self.bias)
+
+    def forward(self, inputData):
+        X, (W, U, b) = inputData, self.getParameters()
+        N, T, H = len(X), X.shape[1], len(U)
+        states, cell, self.stepCaches = np.zeros((T + 1, N, H)), np.zeros((N, H)), []
+        for t in range(T):  # As in lesson 15, states[-1] stays zero.
+            A = X[:, t] @ W + states[t - 1] @ U + b  # Equation (1)
+            states[t], cell, cache = forwardStep(A, cell)  # Equations (2) to (4)
+            self.stepCaches.append(cache)
+        self.inputCache, self.stateCache = X, states
+        self.outputCache = states[:T].swapaxes(0, 1)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        X, states, G = self.inputCache, self.stateCache, outputGradient
+        self.zeroGrad()
+        gradInput, carryState, carryCell = np.zeros(X.shape), 0, 0
+        for t in reversed(range(X.shape[1])):
+            gradState = G[:, t] + carryState  # Equation (5)
+            delta, carryCell = self.stepBack(gradState, carryCell, t)  # Equations (6) to (11)
+            carryState = delta @ self.hiddenWeights.T  # Equation (12)
+            self.gradInputWeights += X[:, t].T @ delta  # Equation (13), on four lines.
+            self.gradHiddenWeights += states[t - 1].T @ delta
+            self.gradBias += delta.sum(axis=0)
+            gradInput[:, t] = delta @ self.inputWeights.T
+        return gradInput
+
+    def stepBack(self, gradState, carryCell, t):
+        return backwardStep(gradState, carryCell, self.stepCaches[t])
+
+    def getParameters(self):
+        return [self.inputWeights, self.hiddenWeights, self.bias]
+
+    def getGradients(self):
+        return [self.gradInputWeights, self.gradHiddenWeights, self.gradBias]
+
+
+# %% [markdown]
+r"""
+## Checking it
+
+The backward pass has nine formulas, and a slip in most of them would leave every shape intact. The check needs several steps, or neither carry is tested. `nnlib`'s `LSTMLayer` gives the same numbers.
+"""
+
+# %%
+generator = np.random.default_rng(0)
+batch, batchGradient = generator.normal(size=(2, 5, 3)), generator.normal(size=(2, 5, 4))
+ours, theirs = LSTM(3, 4, randomSeed=0), LSTMLayer(3, 4, randomSeed=0)
+
+assert np.allclose(ours.forward(batch), theirs.forward(batch))
+assert np.allclose(ours.backward(batchGradient), theirs.backward(batchGradient))
+assert all(map(np.allclose, ours.getGradients(), theirs.getGradients()))
+assertGradients(ours, batch)
+
+# %% [markdown]
+r"""
+### One carry out of two
+
+Coming from the RNN, it is easy to carry the state's gradient and forget the cell's: to leave $R^C_t$ out of (7). The result still passes something from step to step, so it looks like backpropagation through time.
+"""
+
+
+# %%
+class CarelessLSTM(LSTM):
+    def stepBack(self, gradState, carryCell, t):
+        return backwardStep(gradState, 0, self.stepCaches[t])  # Should pass carryCell.
+
+
+report = checkGradients(CarelessLSTM(3, 4, randomSeed=0), batch)
+assert {finding.cause for finding in report.findings} == {"missing-path"}
+report
+
+# %% [markdown]
+r"""
+The path that does not go through `hiddenWeights` is the top line of the diagram. The careless layer has dropped the one thing that the LSTM was built for.
+
+## The cell's path through time
+
+Put (11) into (7), and call the first term of (7), the gradient that enters the cell where it is read, $E_t$:
+
+$$\frac{\partial L}{\partial C_t} = E_t + f_{t+1} \odot \frac{\partial L}{\partial C_{t+1}}.$$
+
+The same equation holds for $t + 1$, so put it into itself, and then again:
+
+$$\boxed{\frac{\partial L}{\partial C_t} = E_t + f_{t+1} \odot E_{t+1} + f_{t+1} \odot f_{t+2} \odot E_{t+2} + \dots} \tag{14}$$
+
+A gradient that enters the cell $d$ steps later arrives multiplied by $d$ forget gates, **and by nothing else**. The RNN's factor was a matrix and a slope, which also had to compute the new state. This factor is a number of its own for each unit and each step, which the network can hold near 1. It is never above 1, so this path cannot explode. The paths through $U$ still can, so we keep clipping.
+
+Nothing says that a new layer's gates *are* near 1. Their weights are small and random, so $f$ is roughly $\sigma$ of its bias. The widget sends a gradient back from the last step of the memory task, through untrained layers, and measures the norm of each $\partial L / \partial X_t$ against that of the last.
+
+**Predict first.** With the usual bias of 1, $f \approx 0.73$. Is that enough for 199 steps? Which bias would be?
+"""
+
+
+# %%
+def makeLstm(forgetBias, inputBias, randomSeed):
+    layer = LSTMLayer(8, 16, randomSeed)
+    layer.bias[:16], layer.bias[16:32] = inputBias, forgetBias
+    return layer
+
+
+def measureReach(layer):
+    G = np.zeros_like(layer.forward(oneHot[testSymbols[:8]]))
+    G[:, -1] = np.random.default_rng(0).normal(size=(8, 16))
+    sizes = np.linalg.norm(layer.backward(G), axis=(0, 2))[::-1]  # By distance from the end.
+    return sizes / sizes[0]
+
+
+def drawDistance(figure, forgetBias, inputBias):
+    curves = {
+        "σ(forget bias) to the power of the distance": sigmoid(forgetBias) ** np.arange(200),
+        "RNN": measureReach(RNNLayer(8, 16, randomSeed=0)),
+        "LSTM": measureReach(makeLstm(forgetBias, inputBias, randomSeed=0)),
+    }
+    drawReach(figure.subplots(), curves, limits=(1e-24, 1e6))
+
+
+explore(
+    drawDistance,
+    "Gradient against distance. The RNN's falls. With a forget bias of 6, the LSTM's is flat.",
+    forgetBias=slider("forget bias", range(8), start=6),
+    inputBias=slider("input bias", range(-4, 1), start=-4),
+)
+
+# %%
+reaches = {
+    "RNN": measureReach(RNNLayer(8, 16, randomSeed=0))[199],
+    "LSTM, usual biases": measureReach(makeLstm(1, 0, randomSeed=0))[199],
+    "LSTM, biases 6 and -4": measureReach(makeLstm(6, -4, randomSeed=0))[199],
+}
+for name, reach in reaches.items():
+    print(f"{name:22} {reach:.1e} of the gradient reaches step 0")
+assert max(reaches["RNN"], reaches["LSTM, usual biases"]) < 1e-3
+assert reaches["LSTM, biases 6 and -4"] > 0.1
+
+# %% [markdown]
+r"""
+A bias of 1 is not enough: $0.73^{199}$ is about $10^{-27}$. The paths through $U$ bring some more, but under a thousandth of the gradient arrives. With a bias of 6, $f \approx 0.9975$ and $0.9975^{199} \approx 0.6$, and the curve is level.
+
+A cell that keeps everything must be choosy about what it takes in. With the input gate half open, it would add up 200 candidates, and the capital would be one term among them. So we start that gate nearly shut, with a bias of $-4$, which gives $i \approx 0.02$.
+
+## The memory task again
+
+We train five LSTMs that start with these two biases, and one that starts with the usual ones. The hidden width, the data and the optimizer are those that the RNN had.
+"""
+
+# %%
+keepers = {seed: makeLstm(6, -4, seed) for seed in range(5)}
+keeperRuns = [learnToRecall(layer, seed) for seed, layer in keepers.items()]
+usualRuns = [learnToRecall(makeLstm(1, 0, seed), seed) for seed in list(keepers)[:1]]
+
+figure, axes = newFigure(height=3.3)
+runs = {"LSTM, biases 6 and −4": keeperRuns, "LSTM, usual biases": usualRuns, "RNN": rnnRuns}
+drawRuns(axes, runs, chance=0.25)
+showFigure(figure, "Five LSTMs with open forget gates reach 100%. Most other runs stay near 25%.")
+
+for name, results in runs.items():
+    print(f"{name:22}", lastScores(results).round(2))
+assert lastScores(keeperRuns).min() > 0.95
+assert lastScores(usualRuns).max() < 0.55
+
+# %% [markdown]
+r"""
+All five solve the task that the RNN failed. With the usual biases the LSTM fails as the RNN does. So the gates are not a cure by themselves: they provide a path, and the biases decide whether it is open when learning starts.
+
+### What the gates learned
+
+Give the first trained layer four sequences that differ only in their capital, and watch one unit. The library's layer keeps its gates in `gateCache`, of shape $(T, 4, N, H)$, and its cells in `cellCache`, after the zero one. The units are sorted by how far apart their four cells end up.
+
+**Predict first.** If you set the gates by hand, at which steps would you open the input gate? What would you do with the forget gate?
+"""
+
+# %%
+variants, trained = np.tile(testSymbols[0], (4, 1)), next(iter(keepers.values()))
+variants[:, 0] = [4, 5, 6, 7]  # A, B, C and D, each followed by the same 199 letters.
+trained.forward(oneHot[variants])
+gates, cells = trained.gateCache, trained.cellCache[1:]
+order = np.argsort(-cells[-1].std(axis=0))
+
+
+def drawUnit(figure, rank):
+    drawGates(figure, gates[..., order[rank]], cells[..., order[rank]], names=list("ABCD"))
+
+
+explore(
+    drawUnit,
+    "One unit over 200 steps. Its forget gate stays near 1, and its cell depends on the capital.",
+    height=2.9,
+    rank=slider("unit, by rank", range(16)),
+)
+
+# %%
+inputGates, forgetGates = gates[:, 0], gates[:, 1]
+early, late = cells[0].std(axis=0).mean(), cells[-1].std(axis=0).mean()
+print(f"mean input gate: {inputGates[0].mean():.2f} at step 0, {inputGates[1:].mean():.2f} later")
+print(f"median forget gate: {np.median(forgetGates):.3f}")
+print(f"spread of the four cells: {early:.2f} at step 0, {late:.2f} at step 199")
+assert np.median(forgetGates) > 0.97 and late > 10 * early
+assert inputGates[0].mean() < 2 * inputGates[1:].mean()
+
+# %% [markdown]
+r"""
+The forget gates stay near 1, as you would have set them. But you might have opened the input gate for the capital alone, and training did not. On average the gate is about as shut at step 0 as later, so the capital leaves only a faint mark in the cells.
+
+That mark is not lost, and it grows more than tenfold: each step reads the cells into the state, and the state steers what is written next. Gradient descent finds a solution that works, which need not be the one that the designer had in mind.
+
+## A model that writes words
+
+The text model is that of lesson 15, a little wider and trained a little longer. We train it once with each recurrent layer. Text mostly needs the last few characters, so the LSTM keeps its usual biases.
+"""
+
+# %%
+tokens, V = corpus.trainTokens, len(corpus.characters)
+
+
+def trainOnText(kind, stepCount=700, randomSeed=0):
+    """Return the trained model, and its held-out loss in nats a character."""
+    head = PositionwiseLayer(LinearLayer(96, V, randomSeed=randomSeed))
+    layers = [EmbeddingLayer(V, 24, randomSeed), kind(24, 96, randomSeed), head]
+    model, generator = SequentialModel(layers).astype(np.float32), np.random.default_rng(randomSeed)
+    loss, optimizer = CrossEntropyLoss(), AdamOptimizer()
+    for step in range(stepCount):
+        places = generator.integers(len(tokens) - 32, size=(32, 1)) + np.arange(32)
+        loss.forward(model.forward(tokens[places]), tokens[places + 1])
+        model.backward(loss.backward())
+        clipGradients(model, 1.0)
+        optimizer.learningRate = 0.015 * (1 - step / stepCount)
+        optimizer.step(model)
+    return model, Trainer(model, loss, optimizer).evaluate(*cutWindows(corpus.heldOutTokens, 64))
+
+
+_, rnnLoss = trainOnText(RNNLayer)
+writer, lstmLoss = trainOnText(LSTMLayer)
+bigramLoss = findBigramLoss(corpus)
+print(f"held-out nats: bigram {bigramLoss:.2f}, RNN {rnnLoss:.2f}, LSTM {lstmLoss:.2f}")
+if textPath is None:
+    assert lstmLoss < bigramLoss - 0.7 and lstmLoss < rnnLoss - 0.03
+
+# %% [markdown]
+r"""
+The LSTM beats the counted bigram by more than 0.7 nats a character, so the choice that it has left is less than half as large. Its lead over the RNN is far smaller, and its recurrent layer has four times the weights. On windows of 32 characters, a long memory has little room to pay off.
+
+To write, we sample as in lesson 14. `forward` always starts from zero, so we take the steps ourselves with `forwardStep`, and keep the state and the cell from one character to the next.
+"""
+
+
+# %%
+def writeText(model, length, randomSeed=0):
+    embedding, lstm, head = model.layers
+    (W, U, b), generator = lstm.getParameters(), np.random.default_rng(randomSeed)
+    state, cell, written = np.zeros((1, len(U))), np.zeros((1, len(U))), [tokens[0]]
+    for _ in range(length):
+        x = embedding.forward(np.array(written[-1:]))
+        state, cell, _ = forwardStep(x @ W + state @ U + b, cell)
+        p = SoftmaxLayer().forward(head.forward(state).astype(float))[0]
+        written.append(generator.choice(V, p=p))
+    return corpus.decode(np.array(written))
+
+
+sample = writeText(writer, 3000)
+print(sample[:500])
+if textPath is None:
+    knownWords = set(re.findall("[a-z]{3,}", corpus.decode(tokens)))
+    realShare = np.mean([word in knownWords for word in re.findall("[a-z]{3,}", sample)])
+    print(f"\n{realShare:.0%} of its words of three letters or more occur in the training text.")
+    assert realShare > 0.3
+
+# %% [markdown]
+r"""
+It makes no sense yet, but many of its words are real, and it learned their spelling from nothing but the next character.
+
+Did the units learn to remember for different lengths of time? The next figure shows the cells while the model reads held-out text: one row for each unit, sorted so that the highest mean forget gate is at the top.
+"""
+
+# %%
+passage, lstm = corpus.heldOutTokens[:56], writer.layers[1]
+writer.forward(passage[None])
+meanForget = lstm.gateCache[:, 1, 0].mean(axis=0)
+byForget = np.argsort(-meanForget)
+slow, fast = byForget[:24], byForget[-24:]
+squashed = np.tanh(lstm.cellCache[1:, 0])
+
+figure, axes = newFigure(height=3.8)
+drawCellsOverText(axes, squashed[:, byForget], corpus.decode(passage))
+showFigure(figure, "Cells along a line of text: long streaks in the upper rows, flicker below.")
+
+change = np.abs(np.diff(squashed, axis=0)).mean(axis=0)
+for name, units in (("top 24", slow), ("last 24", fast)):
+    print(f"{name}: mean f {meanForget[units].mean():.2f}, mean change {change[units].mean():.2f}")
+if textPath is None:
+    assert change[fast].mean() > 2 * change[slow].mean()
+
+# %% [markdown]
+r"""
+All the units started with the same forget bias. Now those at the top change slowly, if at all, and those at the bottom change with nearly every character.
+
+Still, all that the model knows of the past must fit into $2H$ numbers, and pass through every step in between. Lesson 17 lets a step look at any earlier step directly.
+
+## Your turn
+
+### Exercise 1: one step back, by hand
+
+At some step, a unit has $i = 0.5$, $f = 0.5$, $g = -0.8$, $o = 0.5$ and $C_{t-1} = 0.8$. It is handed $G_t = 3$, $R^S_t = 1$ and $R^C_t = 3$.
+
+Find $\Delta_t$, as a list in the order $i, f, g, o$, and the carry $R^C_{t-1}$.
+"""
+
+# %% tags=["exercise"]
+myDelta = None
+myCarryCell = None
+
+# %% tags=["check"]
+# Run this cell to check exercise 1.
+mistakes = [
+    ([-1, 0, 0.9, 0], "The forget gate multiplied the old cell, not the new one."),
+    ([-0.4, 0.4, 0.36, 0], "The cell has two branches. Add its carry in (7)."),
+]
+checkAll(
+    myDelta=checkAnswer(myDelta, [-1, 1, 0.9, 0], mistakes),
+    myCarryCell=checkAnswer(myCarryCell, 2.5, [(5, "That is the new cell's gradient. Use (11).")]),
+)
+
+# %% [markdown] tags=["hint"]
+r"""
+Go forward first: (3) gives a $C_t$ whose tanh needs no calculator. Then follow the rows of the pencil table, from (5) to (11).
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+$C_t = 0.4 - 0.4 = 0$, so $\tanh(C_t) = 0$, and the output gate gets no gradient: it had nothing to show. The state's gradient is $3 + 1 = 4$, and the cell's is $4 \cdot 0.5 \cdot 1 + 3 = 5$.
+
+Then $\Delta^i = 5 \cdot (-0.8) \cdot 0.25 = -1$, $\Delta^f = 5 \cdot 0.8 \cdot 0.25 = 1$, $\Delta^g = 5 \cdot 0.5 \cdot 0.36 = 0.9$, and the carry is $5 \cdot 0.5 = 2.5$.
+"""
+
+# %% tags=["solution"]
+myDelta = [-1, 1, 0.9, 0]
+myCarryCell = 2.5
+
+# %% tags=["wrong"]
+myDelta = [-1, 0, 0.9, 0]
+myCarryCell = 5
+
+# %% [markdown]
+r"""
+### Exercise 2: a thousand steps
+
+Suppose that a forget gate is exactly $\sigma$ of its bias. Which bias lets half of a gradient survive 1,000 steps along the cell's path? Give it to two decimals, or as an expression.
+"""
+
+# %% tags=["exercise"]
+myBias = None
+
+# %% tags=["check"]
+# Run this cell to check exercise 2.
+gate = 0.5 ** (1 / 1000)
+isGate = (gate, "That is the gate. Which bias does the sigmoid turn into it?")
+checkAnswer(myBias, np.log(gate / (1 - gate)), [isGate], tolerance=0.002)
+
+# %% [markdown] tags=["hint"]
+r"""
+By (14) you need $f^{1000} = 1/2$. Then solve $f = 1 / (1 + e^{-b})$ for $b$.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+$f = 0.5^{1/1000} \approx 0.99931$, and $b = \log \big(f / (1 - f)\big) \approx 7.27$. A bias of 5 does this for about 100 steps. Each further factor of ten in the distance adds only $\log 10 \approx 2.3$.
+"""
+
+# %% tags=["solution"]
+myBias = 7.27
+
+# %% tags=["wrong"]
+myBias = 0.99931
+
+# %% [markdown]
+r"""
+### Exercise 3: a cell with one gate
+
+Strip the LSTM down to its top line. The input has shape $(N, T, 2H)$, and `np.split(inputData, 2, axis=2)` cuts it into two blocks, $A$ and $B$. There are no parameters:
+
+$$C_t = \sigma(A_t) \odot C_{t-1} + B_t, \qquad Y_t = C_t, \qquad C_{-1} = 0.$$
+
+Write both methods. You may call `sigmoid`.
+"""
+
+
+# %% tags=["exercise"]
+class OneGate(BaseLayer):
+    def forward(self, inputData):
+        raise NotImplementedError  # Replace this line.
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 3.
+blocks, expected = np.random.default_rng(3).normal(size=(2, 4, 6)), [0]
+for t in range(4):
+    expected.append(expected[-1] / (1 + np.exp(-blocks[:, t, :3])) + blocks[:, t, 3:])
+checkLayer(OneGate(), blocks, expectedOutput=np.stack(expected[1:], axis=1))
+
+# %% [markdown] tags=["hint"]
+r"""
+The cell's two branches are now the output and the next cell. Equations (9) and (11) hold as they stand. Fill one gradient for each block, and join them with `np.concatenate([gradA, gradB], axis=2)`.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+Write $f_t = \sigma(A_t)$. The cell's gradient is $G_t + R^C_t$. $B_t$ is added as it is, so it gets that gradient unchanged. $A_t$ gets (9), and the carry is (11).
+"""
+
+
+# %% tags=["solution"]
+class OneGate(OneGate):
+    def forward(self, inputData):
+        A, B = np.split(inputData, 2, axis=2)
+        N, T, H = A.shape
+        f, cells = sigmoid(A), np.zeros((T + 1, N, H))
+        for t in range(T):
+            cells[t] = f[:, t] * cells[t - 1] + B[:, t]
+        self.inputCache, self.gateCache, self.cellCache = inputData, f, cells
+        self.outputCache = cells[:T].swapaxes(0, 1)
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        f, cells = self.gateCache, self.cellCache
+        gradA, gradB, carry = np.zeros(f.shape), np.zeros(f.shape), 0
+        for t in reversed(range(f.shape[1])):
+            gradCell = outputGradient[:, t] + carry
+            gradA[:, t] = gradCell * cells[t - 1] * f[:, t] * (1 - f[:, t])
+            gradB[:, t], carry = gradCell, gradCell * f[:, t]
+        return np.concatenate([gradA, gradB], axis=2)
+
+
+# %% tags=["wrong"]
+class OneGate(OneGate):
+    def forward(self, inputData):
+        A, B = np.split(inputData, 2, axis=2)
+        return np.cumsum(sigmoid(A) * B, axis=1)
+
+
+# %% [markdown]
+r"""
+### Exercise 4: a gate that sees the cell
+
+Our output gate decides without seeing the cell that it guards. A **peephole** shows it the new cell, through a parameter $p$ of shape $(H,)$:
+
+$$o_t = \sigma(A^o_t + p \odot C_t).$$
+
+The layer below is one such step. Its input is $(A_t \mid C_{t-1})$, of shape $(N, 5H)$, and its output is $(S_t \mid C_t)$, of shape $(N, 2H)$. So the two halves of its upstream gradient are $\partial L / \partial S_t$ and $R^C_t$. Write `backward`. Which of the equations (6) to (11) changes?
+"""
+
+
+# %% tags=["exercise"]
+class PeepholeStep(BaseLayer):
+    def __init__(self, peephole):
+        self.peephole = np.array(peephole, dtype=float)
+        self.gradPeephole = np.zeros_like(self.peephole)
+
+    def forward(self, inputData):
+        Ai, Af, Ag, Ao, oldCell = np.split(inputData, 5, axis=1)
+        i, f, g = sigmoid(Ai), sigmoid(Af), np.tanh(Ag)
+        cell = f * oldCell + i * g
+        o = sigmoid(Ao + self.peephole * cell)
+        self.inputCache, self.stepCache = inputData, (i, f, g, o, oldCell, cell)
+        self.outputCache = np.hstack([o * np.tanh(cell), cell])
+        return self.outputCache
+
+    def backward(self, outputGradient):
+        raise NotImplementedError  # Replace this line.
+
+    def getParameters(self):
+        return [self.peephole]
+
+    def getGradients(self):
+        return [self.gradPeephole]
+
+
+# %% tags=["check"]
+# Run this cell to check exercise 4.
+stepInput, peephole = np.random.default_rng(4).normal(size=(4, 15)), np.array([0.8, -1.2, 0.5])
+newCell = forwardStep(stepInput[:, :12], stepInput[:, 12:])[1]
+newState = sigmoid(stepInput[:, 9:12] + peephole * newCell) * np.tanh(newCell)
+checkLayer(PeepholeStep(peephole), stepInput, expectedOutput=np.hstack([newState, newCell]))
+
+# %% [markdown] tags=["hint"]
+r"""
+Add the new arrow to the diagram: it runs from $C_t$ to the sigmoid of the output gate. Count the cell's branches again. You need $\Delta^o_t$ before you can finish the cell's gradient.
+"""
+
+# %% [markdown] tags=["solution"]
+r"""
+Only (7) changes. $\Delta^o_t$ is the gradient of the sigmoid's whole argument, which $C_t$ moves at the rate $p$. That is a third branch. And $p$ moves the argument at the rate $C_t$, for every sample:
+
+$$\frac{\partial L}{\partial C_t} = \frac{\partial L}{\partial S_t} \odot o_t \odot \big(1 - \tanh^2(C_t)\big) + R^C_t + \Delta^o_t \odot p, \qquad \frac{\partial L}{\partial p} = \sum_n (\Delta^o_t \odot C_t)_{n,:}.$$
+"""
+
+
+# %% tags=["solution"]
+class PeepholeStep(PeepholeStep):
+    def backward(self, outputGradient):
+        i, f, g, o, oldCell, cell = self.stepCache
+        (gradState, carryCell), squashed = np.split(outputGradient, 2, axis=1), np.tanh(cell)
+        deltaO = gradState * squashed * o * (1 - o)
+        gradCell = gradState * o * (1 - squashed**2) + carryCell + deltaO * self.peephole
+        deltaI = gradCell * g * i * (1 - i)
+        deltaF = gradCell * oldCell * f * (1 - f)
+        deltaG = gradCell * i * (1 - g**2)
+        self.gradPeephole[...] = (deltaO * cell).sum(axis=0)
+        return np.hstack([deltaI, deltaF, deltaG, deltaO, gradCell * f])
+
+
+# %% tags=["wrong"]
+class PeepholeStep(PeepholeStep):
+    def backward(self, outputGradient):
+        *rest, cell = self.stepCache
+        delta, carry = backwardStep(*np.split(outputGradient, 2, axis=1), (*rest, np.tanh(cell)))
+        self.gradPeephole[...] = (np.split(delta, 4, axis=1)[3] * cell).sum(axis=0)
+        return np.hstack([delta, carry])
+
+
+# %% [markdown]
+r"""
+## Recap
+
+Forward, $C_t = f_t \odot C_{t-1} + i_t \odot g_t$ and $S_t = o_t \odot \tanh(C_t)$. Backward, first add up the branches of the state and of the cell:
+
+$$\frac{\partial L}{\partial S_t} = G_t + \Delta_{t+1} U^\top, \qquad \frac{\partial L}{\partial C_t} = \frac{\partial L}{\partial S_t} \odot o_t \odot \big(1 - \tanh^2(C_t)\big) + \frac{\partial L}{\partial C_{t+1}} \odot f_{t+1}.$$
+
+Each block of $\Delta_t$ is then a product of three things:
+
+| Block | The gradient of what it feeds | Its partner | Its own slope |
+|---|---|---|---|
+| $\Delta^i_t$ | $\partial L / \partial C_t$ | $g_t$ | $i_t (1 - i_t)$ |
+| $\Delta^f_t$ | $\partial L / \partial C_t$ | $C_{t-1}$ | $f_t (1 - f_t)$ |
+| $\Delta^g_t$ | $\partial L / \partial C_t$ | $i_t$ | $1 - g_t^2$ |
+| $\Delta^o_t$ | $\partial L / \partial S_t$ | $\tanh(C_t)$ | $o_t (1 - o_t)$ |
+
+From $\Delta_t$ on, the formulas are the RNN's. Along the cell a gradient meets only forget gates, so it travels as far as they are open.
+
+PyTorch calls this layer `torch.nn.LSTM`, and keeps the blocks in the same order. It has two bias vectors, whose sum is our $b$, and does not start the forget bias at 1.
+"""
