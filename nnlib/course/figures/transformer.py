@@ -1,0 +1,71 @@
+"""Figures for lesson 18."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from nnlib.arrays import Array
+from nnlib.course.figures.characters import labelCharacters, spellCharacter, textOptions
+from nnlib.course.style import GRADIENT, INK, NEUTRAL, PARAMETER, VALUE, colorMap, tint
+
+LINE_WIDTH, LINE_COUNT = 52, 7  # Of a sample in a figure, in narrow characters.
+
+
+def drawBlock(axes: Axes) -> None:
+    """The residual stream, and the two branches that read from it and add to it."""
+    arrow = {"arrowstyle": "-|>", "color": VALUE, "lw": 1.8, "shrinkA": 0, "shrinkB": 0}
+    box = {"boxstyle": "round,pad=0.4", "fc": tint(PARAMETER, 0.16), "ec": PARAMETER}
+    ring = {"boxstyle": "circle,pad=0.15", "fc": "white", "ec": VALUE}
+    axes.annotate("", (10.6, 1), (0, 1), arrowprops=arrow)
+    for left, name, normed in ((0.6, "attention", "X"), (5.6, "MLP", "U")):
+        axes.plot([left, left, left + 4, left + 4], [1, 0, 0, 0.5], color=VALUE, lw=1.8)
+        axes.annotate("", (left + 4, 0.86), (left + 4, 0.4), arrowprops=arrow)
+        axes.text(left + 4, 1, "+", ha="center", va="center", fontsize=13, bbox=ring)
+        axes.text(left + 0.95, 0, "layer norm", ha="center", va="center", bbox=box)
+        axes.text(left + 3.05, 0, name, ha="center", va="center", bbox=box)
+        axes.text(left + 2.05, 0.12, rf"$\tilde{{{normed}}}$", ha="center", fontsize=13)
+        axes.text(left + 2, 1.12, "skip", ha="center", color=NEUTRAL)
+    for x, name in ((0.2, "X"), (5.25, "U"), (10.3, "Y")):
+        axes.text(x, 1.14, f"${name}$", ha="center", fontsize=13)
+    axes.set(xlim=(-0.1, 10.7), ylim=(-0.35, 1.5))
+    axes.set_axis_off()
+
+
+def wrapSample(text: str) -> str:
+    """As much of a text as fits a panel. A Chinese character takes the room of two letters."""
+    lines, used = [""], 0
+    for character in text:
+        spelled = character if character == " " else spellCharacter(character)
+        width = len(spelled) * (2 if ord(spelled[0]) >= 0x2E80 else 1)
+        if used + width > LINE_WIDTH or (character == " " and used > LINE_WIDTH - 12):
+            lines, used = [*lines, ""], 0
+        if used or character != " ":
+            lines[-1], used = lines[-1] + spelled, used + width
+    return "\n".join(lines[:LINE_COUNT])
+
+
+def drawSample(figure: Figure, characters: str, p: Array, text: str, title: str) -> None:
+    """The likeliest next characters, beside a text that was sampled in the same way."""
+    left, right = figure.subplots(1, 2, width_ratios=(1, 2))
+    best = np.argsort(-p)[:6]
+    left.bar(range(len(best)), p[best], color=VALUE)
+    left.set(ylim=(0, 1), yticks=(0, 0.5, 1), ylabel="probability", title="After the prompt")
+    left.set_xlabel("next character")
+    labelCharacters(left, "".join(characters[token] for token in best), fontSize=11)
+    right.set_title(title, loc="left")
+    right.text(0, 0.97, wrapSample(text), va="top", color=INK, in_layout=False, **textOptions())
+    right.set_axis_off()
+
+
+def drawReading(figure: Figure, text: str, weights: Array, gradientNorms: Array) -> None:
+    """For one prediction: each head's weights (blocks, heads, T), and the gradient (T,)."""
+    top, bottom = figure.subplots(2, 1, height_ratios=(2, 1))
+    names = [f"block {block}, head {head}" for block, head in np.ndindex(weights.shape[:2])]
+    rows = weights.reshape(len(names), -1)
+    image = top.imshow(rows, cmap=colorMap(VALUE), vmin=0, vmax=1, aspect="auto")
+    top.set_yticks(range(len(names)), names)
+    figure.colorbar(image, ax=top, label="attention weight", pad=0.01)
+    bottom.bar(range(len(text)), gradientNorms, color=GRADIENT)
+    bottom.set(xlim=top.get_xlim(), ylabel="length of\nthe gradient", xlabel="input character")
+    labelCharacters(top, text)
+    labelCharacters(bottom, text)
