@@ -239,7 +239,7 @@ assertGradients(Block(8, 2, 12), batch)
 r"""
 ### A skip that is lost on the way back
 
-In `forward` the skip is the two characters `X +`, and it has no layer of its own to remind you of it. Here is a `backward` that forgets it. **Predict:** which rows of the report will fail?
+In `forward` the skip is the two characters `X +`, and it has no layer of its own to remind you of it. Here is a `backward` that forgets it. **Predict:** which of the thirteen gradients above will be wrong?
 """
 
 
@@ -259,7 +259,7 @@ for finding in report.findings:
 
 # %% [markdown]
 r"""
-Only the input's row fails. Every parameter of this block gets the right gradient, and the damage falls on all the layers before it. A model with this mistake raises no error, which is why we check.
+Only the input's gradient is wrong. Every parameter of this block gets the right gradient, and the damage falls on all the layers before it. A model with this mistake raises no error, which is why we check.
 
 ## One table at both ends
 
@@ -267,7 +267,7 @@ A GPT looks up each token $s_{nt}$ in a table $E$, adds the positions, runs the 
 
 A linear layer would do. But $E$ already has a row of $D$ numbers for each token, so we can score token $v$ by the dot product with its own row. This is called **tying** the weights, and it saves a matrix as large as $E$.
 
-$$X_{nti} = E_{s_{nt},\, i} \quad \text{at the start}, \qquad Z_{ntv} = \sum_i \tilde{Y}_{nti} \, E_{vi} \quad \text{at the end}. \tag{5}$$
+$$X_{nti} = E_{s_{nt},\, i} + R_{ti} \quad \text{at the start}, \qquad Z_{ntv} = \sum_i \tilde{Y}_{nti} \, E_{vi} \quad \text{at the end}. \tag{5}$$
 
 The loss is the mean cross-entropy of all $NT$ predictions, and the label at position $t$ is the next token, $s_{n,t+1}$. Lesson 05, with $NT$ samples, starts the backward pass:
 
@@ -486,7 +486,7 @@ print(f"All {len(byHand)} gradients agree to 12 decimal places.")
 r"""
 ## Checking the whole model
 
-Two derivations can share a mistake. Central differences use `forward` alone, so they cannot. We check a model with two blocks, on a batch that repeats tokens and is shorter than the table of positions.
+Two derivations can share a mistake. Central differences use `forward` alone, so they cannot share it. We check a model with two blocks, on a batch that repeats tokens and is shorter than the table of positions.
 """
 
 # %%
@@ -652,17 +652,17 @@ if isBundled:
 
 # %% [markdown]
 r"""
-Over a hundred windows, at least one head gives the previous character about ten times an even share of its weight. It can find that place only through the table of positions, which began as noise. The gradient reaches back over the whole window, but it is largest on the last few characters: this small model is mostly spelling.
+Over a hundred windows, at least one head gives the previous character more than nine times an even share of its weight. It can find that place only through the table of positions, which began as noise. The gradient has a way to every position of the window, but most of it goes to the last few characters: this small model is mostly spelling.
 
 ## Writing, and the temperature
 
-To write, draw a token from the last position's probabilities, append it, and run the model again on the latest 32 tokens. Before the softmax we divide the logits by a **temperature** $\tau > 0$. In the ratio of two probabilities the denominator cancels:
+To write, start from a few given characters, the **prompt**; ours is "The ". Draw a token from the last position's probabilities, append it, and run the model again on the latest 32 tokens. Before the softmax we divide the logits by a **temperature** $\tau > 0$. In the ratio of two probabilities the denominator cancels:
 
 $$p = \operatorname{softmax}(z / \tau), \qquad \frac{p_a}{p_b} = e^{(z_a - z_b) / \tau} = \big(e^{z_a - z_b}\big)^{1/\tau}. \tag{9}$$
 
 So the model's own odds are raised to the power $1/\tau$. Odds of 3 to 1 become 9 to 1 at $\tau = 1/2$, and about 1.7 to 1 at $\tau = 2$. The order of the characters never changes.
 
-To judge the writing we count its **words**, the runs of three or more letters, and ask what share of them occur in the training text. For a script without spaces, such as Chinese, a run is a whole clause, so expect a share near 0 there and judge by reading.
+To judge the writing we count its **words**, the runs of three or more letters, and ask what share of them occur in the training text. For a script without spaces, such as Chinese, a run is a whole clause, so the share says little there: judge by reading.
 """
 
 
@@ -695,7 +695,7 @@ shares = {temperature: shareOfKnownWords(texts) for temperature, texts in sample
 
 # %% [markdown]
 r"""
-For comparison, the counted bigram writes too, at the same temperature. Its logits are the logarithms of its counts.
+The counted bigram writes too, and we compare the two at $\tau = 0.5$. Its logits are the logarithms of its counts.
 """
 
 # %%

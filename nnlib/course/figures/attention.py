@@ -36,10 +36,12 @@ def drawCards(axes: Axes, names: Array, digits: Array, sources: Array) -> None:
 
 def drawMap(axes: Axes, values: Array, title: str, reach: float | None = None) -> None:
     """A (T, T) table with a row for each query: weights or, given a `reach`, a signed gradient."""
+    edges = np.arange(len(values) + 1) - 0.5
     if reach is None:
-        axes.imshow(values, cmap=colorMap(VALUE), vmin=0, vmax=1)
+        axes.pcolormesh(edges, edges, values, cmap=colorMap(VALUE), vmin=0, vmax=1)
     else:
-        axes.imshow(values, cmap=colorMap(GRADIENT, True), vmin=-reach, vmax=reach)
+        axes.pcolormesh(edges, edges, values, cmap=colorMap(GRADIENT, True), clim=(-reach, reach))
+    axes.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], aspect="equal")
     axes.set(title=title, xlabel="key position $u$", ylabel="query position $t$")
     axes.locator_params(integer=True, nbins=4)
     axes.spines[:].set_visible(True)
