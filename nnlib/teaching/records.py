@@ -44,6 +44,9 @@ class Record:
         return sum(self.points[nameOf(test)] for test in question.tests)
 
     def findCauses(self, question: Question) -> set[str]:
+        """The student's own mistakes: those of an untouched layer to mend are the teacher's."""
+        if not self.answers.get(question.name):
+            return set()
         texts = [self.messages.get(nameOf(test), "") for test in question.tests]
         return set(re.findall(r"(?m)^\[([a-z-]{1,20})\] ", "\n".join(texts)))
 

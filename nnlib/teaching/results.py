@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -74,7 +75,8 @@ def listTotals(
 def writeGradebook(path: Path, assignment: Assignment, records: Records, marks: Marks) -> None:
     """The same scores for nbgrader's own tools. It is made anew, as its cells cannot be changed."""
     name = assignment.name
-    with tempfile.TemporaryDirectory() as folder:
+    # nbgrader draws harmless warnings from SQLAlchemy 2 whenever it adds a submission.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         draft = Path(folder, path.name)
         url = f"sqlite:///{draft}"
         with Gradebook(url) as book:

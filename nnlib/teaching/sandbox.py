@@ -1,10 +1,12 @@
 """The command and the environment that start a worker: inside bubblewrap, where that works."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +18,7 @@ from nnlib.course.files import PACKAGE
 
 # With more threads, the order of additions, and so the last digits, could change between runs.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-START = "from nnlib.teaching.worker import main; main()"
+IMPORT = "from nnlib.teaching.worker import Worker, main"
 SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", "/etc/fonts"]
 
 
@@ -50,10 +52,28 @@ class Sandbox:
             environment = self.describe(Path(folder))
             return subprocess.run(command, env=environment, capture_output=True).returncode == 0
 
+    @cached_property
+    def bytecode(self) -> Path | None:
+        """Workers cannot write bytecode. If the installation has none, compile it once for all."""
+        if Path(importlib.util.cache_from_source(numpy.__file__)).exists():
+            return None
+        folder = Path(tempfile.mkdtemp(prefix="nnlib-")).resolve()
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        command = [
+            sys.executable,
+            "-P",
+            "-X",
+            f"pycache_prefix={folder}",
+            "-c",
+            f"{IMPORT}; Worker()",
+        ]
+        subprocess.run(command, env=self.describe(folder), capture_output=True)
+        return folder
+
     def confine(self, folder: Path) -> list[str]:
         """Nothing is visible but the system's programs, Python and `folder`."""
-        shown = [*map(Path, SYSTEM), *findPython(), *findLibraries(), PACKAGE]
-        shown = [path for path in dict.fromkeys(shown) if path.exists()]
+        needed = [*map(Path, SYSTEM), *findPython(), *findLibraries(), PACKAGE, self.bytecode]
+        shown = [path for path in dict.fromkeys(needed) if path and path.exists()]
         command: list[str | Path] = [shutil.which("bwrap") or "bwrap", "--unshare-all"]
         command += ["--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         command += ["--proc", "/proc", "--dev", "/dev", "--bind", folder, "/dev/shm"]
@@ -94,8 +114,10 @@ class Sandbox:
         for path in [*Path(matplotlib.get_cachedir()).glob("fontlist-*.json"), *self.data]:
             (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / path.name)
         command = self.confine(folder) if self.isIsolated else []
+        command += [sys.executable, "-P"]
+        command += ["-X", f"pycache_prefix={self.bytecode}"] if self.bytecode else []
         return subprocess.Popen(
-            [*command, sys.executable, "-P", "-c", START, *arguments],
+            [*command, "-c", f"{IMPORT}; main()", *arguments],
             cwd=folder,
             env=self.describe(folder),
             stdin=subprocess.PIPE,

@@ -21,7 +21,7 @@ import numpy.testing
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-import nnlib.course.marking  # noqa: F401  (Loaded first, so that it is guarded too.)
+import nnlib.course.personal  # noqa: F401  (With `marking`: loaded first, to be guarded too.)
 from nnlib.course.exercises import Feedback
 from nnlib.gradcheck import Report
 from nnlib.gradcheck.errors import describeError
@@ -49,10 +49,12 @@ class Worker:
             if isinstance(each, type) and each.__module__ == module.__name__
         ]
         guarded = {*modules, *classes, np, numpy.testing, builtins}
+        self.modules = {module.__name__: module for module in modules}
         self.originals = [(owner, dict(vars(owner))) for owner in guarded]
 
     def restoreLibraries(self) -> None:
         """Undo `nnlib.checkGradients = ...` and the like."""
+        sys.modules.update(self.modules)
         for owner, attributes in self.originals:
             current = vars(owner)
             for name, value in attributes.items():

@@ -91,7 +91,7 @@ def test_feedback_names_the_mistake_reads_offline_and_hides_the_tests(graded):
     assert len(pages) == 4 and "you averaged where the chain rule sums" in pages["doejane_4712"]
     assert "<math" in pages["doejane_4712"] and "&lt;script&gt;" in pages["doejane_4712"]
     for page in pages.values():
-        for text in ("<script", "<img", "http", "requireGradients", "default_rng", "gets at most"):
+        for text in ("<script", "<img", "://", "requireGradients", "default_rng", "gets at most"):
             assert text not in page
     assert "gets at most half" in (graded / "out" / "written.html").read_text("utf-8")
 
