@@ -91,7 +91,7 @@ for symbols, label in zip(testSymbols[:3], testLabels, strict=False):
 
 # %% [markdown]
 r"""
-`learnToRecall` trains any recurrent layer of hidden width 16 on new sequences. Every 20 steps it scores 200 held-out ones, and it stops early if 99% of them are right. We give the RNN five tries.
+`learnToRecall` trains any recurrent layer of hidden width 16 on new sequences. Every 20 batches it scores 200 held-out ones, and it stops early if 99% of them are right. We give the RNN five tries.
 """
 
 
@@ -124,7 +124,7 @@ assert np.median(lastScores(rnnRuns)) < 0.55
 
 # %% [markdown]
 r"""
-Guessing scores 0.25, and a typical run does little better, though now and then one gets lucky. Lesson 15 found the reason: to reach step 0, the gradient is multiplied 199 times by $U^\top$ and by the slope of a tanh. **Can we build a path through time that has no matrix and no tanh on it?**
+Guessing scores 0.25, and a typical run does no better. Lesson 15 found the reason: to reach step 0, the gradient is multiplied 199 times by $U^\top$ and by the slope of a tanh. **Can we build a path through time that has no matrix and no tanh on it?**
 
 ## A cell, and three gates
 
@@ -436,7 +436,7 @@ report
 
 # %% [markdown]
 r"""
-The path that does not go through `hiddenWeights` is the top line of the diagram. The careless layer has dropped the one thing that the LSTM was built for.
+The path that goes through no weights is the top line of the diagram. The careless layer has dropped the one thing that the LSTM was built for.
 
 ## The cell's path through time
 
@@ -495,11 +495,12 @@ reaches = {
 for name, reach in reaches.items():
     print(f"{name:22} {reach:.1e} of the gradient reaches step 0")
 assert max(reaches["RNN"], reaches["LSTM, usual biases"]) < 1e-3
-assert reaches["LSTM, biases 6 and -4"] > 0.1
+level = measureReach(makeLstm(6, -4, randomSeed=0))
+assert level[199] > 0.5 * level[10]  # Past the first few steps, little or nothing is lost.
 
 # %% [markdown]
 r"""
-A bias of 1 is not enough: $0.73^{199}$ is about $10^{-27}$. The paths through $U$ bring some more, but under a thousandth of the gradient arrives. With a bias of 6, $f \approx 0.9975$ and $0.9975^{199} \approx 0.6$, and the curve is level.
+A bias of 1 is not enough: $0.73^{199}$ is about $10^{-27}$. The paths through $U$ bring some more, but under a thousandth of the gradient arrives. With a bias of 6, $f \approx 0.9975$ and $0.9975^{199} \approx 0.6$, and after a first drop the curve is level. (The last input also acts directly, through the output gate, which the earlier ones cannot do.)
 
 A cell that keeps everything must be choosy about what it takes in. With the input gate half open, it would add up 200 candidates, and the capital would be one term among them. So we start that gate nearly shut, with a bias of $-4$, which gives $i \approx 0.02$.
 
@@ -564,7 +565,7 @@ assert inputGates[0].mean() < 2 * inputGates[1:].mean()
 
 # %% [markdown]
 r"""
-The forget gates stay near 1, as you would have set them. But you might have opened the input gate for the capital alone, and training did not. On average the gate is about as shut at step 0 as later, so the capital leaves only a faint mark in the cells.
+The forget gates stay near 1, as you would have set them. But you might have opened the input gate for the capital alone, and training did not. On average the gate is only a little more open at step 0 than later, so the capital leaves only a faint mark in the cells.
 
 That mark is not lost, and it grows more than tenfold: each step reads the cells into the state, and the state steers what is written next. Gradient descent finds a solution that works, which need not be the one that the designer had in mind.
 
@@ -653,10 +654,11 @@ for name, units in (("top 24", slow), ("last 24", fast)):
     print(f"{name}: mean f {meanForget[units].mean():.2f}, mean change {change[units].mean():.2f}")
 if textPath is None:
     assert change[fast].mean() > 2 * change[slow].mean()
+    assert np.median(np.abs(squashed[:, slow])) > 0.9
 
 # %% [markdown]
 r"""
-All the units started with the same forget bias. Now those at the top change slowly, if at all, and those at the bottom change with nearly every character.
+All the units started with the same forget bias. Now those at the bottom forget fast, and change with nearly every character. Those in the middle hold a value for longer. Those at the top forget so little that their cells fill up and their tanh stays at $1$ or $-1$: what such a unit passes on is set by its output gate alone.
 
 Still, all that the model knows of the past must fit into $2H$ numbers, and pass through every step in between. Lesson 17 lets a step look at any earlier step directly.
 
