@@ -688,7 +688,7 @@ assert np.take_along_axis(lateP, testSources, axis=-1).mean() > 0.85
 assert np.abs(lateGradS).mean() < 0.1 * np.abs(earlyGradS).mean()
 explore(
     drawTraining,
-    "Early in training the weights are spread out, and the gradient is negative at the right cards.",
+    "Early on, the weights are spread out, and the gradient is negative at the right cards.",
     step=slider("training step", range(0, 101, 10), start=20),
 )
 

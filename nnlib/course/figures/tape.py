@@ -17,7 +17,7 @@ def placeTensors(tape: Sequence[Any]) -> dict[Any, tuple[float, float]]:
     for tensor in reversed(tape):
         for each in tensor.inputs:
             columns[each] = min(columns[each], columns[tensor] - 1)
-    places = {}
+    places: dict[Any, tuple[float, float]] = {}
     for column in set(columns.values()):
         # Computed tensors make the top row, and the leaves hang below it.
         members = sorted((t for t in tape if columns[t] == column), key=lambda t: not t.inputs)
