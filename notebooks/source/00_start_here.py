@@ -6,7 +6,7 @@ This course is about how a neural network learns. You will derive each of its pa
 
 You need Python, one-variable calculus and matrix multiplication, and nothing about neural networks. This page takes about twenty minutes, and starts with a network at work.
 
-**To run a cell, click it and press Shift+Enter.** Run the next two now. The first is folded, so that only its top line shows.
+**To run a cell, click it and press Shift+Enter.** Run the next two cells of code now. The first is folded, so that only its top line shows.
 """
 
 # %% tags=["folded"]
@@ -65,8 +65,9 @@ def watchLearning(figure, width, armCount):
     points, arms = makeSpirals(300, armCount)
     trainer, losses = makeTrainer(width, armCount), []
     view = LearningView(figure, points, arms, epochCount=400)
-    for _ in range(20):
-        losses += trainer.fit(points, arms, epochCount=20).trainLoss
+    for frame in range(26):
+        if frame > 0:  # The first picture is of the untrained network.
+            losses += trainer.fit(points, arms, epochCount=16).trainLoss
         view.update(trainer.model.forward, losses)
         yield  # Show the picture so far.
 
@@ -83,7 +84,7 @@ explore(
 r"""
 The curve is the **loss**, one number that says how wrong the network's answers are. As it falls, the border between the colours bends until it runs between the arms.
 
-The **width** is how many numbers the network may pass from one of its steps to the next. **Predict, then try:** can a width of 1 follow the spiral? Does 16 cope with a third arm? Each change starts the learning afresh.
+The network works out its answer in stages, and its **width** is how many numbers one stage may pass to the next. **Predict, then try:** can a width of 1 follow the spiral? Does 16 cope with a third arm? Each change starts the learning afresh.
 """
 
 # %% tags=["folded"]
@@ -129,6 +130,7 @@ The next cell tries what later lessons need: the library's derivatives, and the 
 """
 
 # %%
+points, _ = makeSpirals(300, 2)
 nnlib.assertGradients(makeTrainer(4, 2).model, points[:5])
 images, _ = loadMnist()
 penguins = loadPenguins()
@@ -152,7 +154,9 @@ All cells share one running Python, the **kernel**. It remembers what you ran, i
 
 A **folded cell** holds imports, drawing, or the answers to an exercise. It must be run like any other, and Shift+Enter from the cell above brings you to it. Click its line to read the code, and click the blue bar on its left to fold it again.
 
-Many cells have a line that starts with `assert`. It states in code what the text claims, and is silent as long as that is true. If one fails after you change an experiment, you have found where the claim stops holding.
+Many cells have a line that starts with `assert`. It states in code what the text claims, and is silent as long as that is true. If one fails after you change an experiment, you have found where the claim stops holding. A frequent test is `np.allclose(A, B)`, which asks whether two arrays are equal but for tiny differences.
+
+You need not follow the lines that draw, from `newFigure` to `showFigure`, or those inside `explore(...)`, which makes the sliders.
 
 ### Saving your work on Binder
 
@@ -247,7 +251,7 @@ The lessons share these symbols, and each is explained where it is first needed.
 | $D$, $i$; $M$, $j$ | the same for input features; for output features | `inputDim`; `outputDim` |
 | $K$, $k$ | the same for classes, such as the arms of the spiral | |
 | $Z$, $P$ | the classes' scores, called logits, and their probabilities | |
-| $T$ | targets: the outputs that we want | `targets` |
+| $T$ | targets: the outputs that we want; from lesson 14 on, the length of a sequence | `targets` |
 | $X_{ni}$, $X_{0,1}$; $X_{n,:}$ | one entry; row $n$ | `X[n, i]`, `X[0, 1]`; `X[n, :]` |
 | $XW$; $A \odot B$; $X^\top$ | the matrix product; the product entry by entry; the transpose | `X @ W`; `A * B`; `X.T` |
 | $h$ | the small step with which we measure a derivative | `h` |
@@ -273,7 +277,8 @@ totalShape = None  # A.sum(axis=0, keepdims=True)
 # Run this cell to check exercise 1.
 def checkShape(answer, expected, mistakes):
     if answer is not None and (not isinstance(answer, tuple | list) or len(answer) != 2):
-        return checkAnswer(str(answer), "two lengths", [(str(answer), "Give two lengths.")])
+        advice = "Give two lengths: each of these results keeps both of its axes."
+        return checkAnswer(str(answer), "two lengths", [(str(answer), advice)])
     return checkAnswer(answer, expected, mistakes)
 
 
@@ -363,26 +368,35 @@ Each lesson after this one takes 45 to 75 minutes. Take 01 to 06 in order: they 
 
 | | Lesson | The question that it answers |
 |---|---|---|
-| 00 | Start here | How does the course work? |
+| 00 | [Start here](00_start_here.ipynb) | How does the course work? |
 | 01 | [Derivatives](01_derivatives.ipynb) | How do derivatives pass through a calculation, and how do we check them? |
 | 02 | [The linear layer](02_linear_layer.ipynb) | How do we get all the derivatives of a matrix product at once? |
 | 03 | [Activations](03_activations.ipynb) | What lets a network bend? |
-| 04 | [Loss and update](04_loss_and_update.ipynb) | How do gradients turn into learning? |
+| 04 | [The loss and the update](04_loss_and_update.ipynb) | How do gradients turn into learning? |
 | 05 | [Softmax and cross-entropy](05_softmax_cross_entropy.ipynb) | How does a network choose between classes? |
 | 06 | [Backpropagation](06_backpropagation.ipynb) | How do layers join into a network that reads handwriting? |
-| 07 | Debugging gradients | How can a wrong gradient pass a check? |
-| 08 | Optimizers | What does better than a plain step downhill? |
-| 09 | Initialization | Which starting weights let a signal cross 30 layers? |
-| 10 | Regularization | What keeps a network from memorizing its examples? |
-| 11 | Normalization | How does the gradient pass through a mean and a variance? |
-| 12 | Convolution | How can one small filter serve a whole image? |
-| 13 | Pooling and a convolutional network | What does a network look at in a picture? |
-| 14 | Embeddings | How does a character become numbers that can be learned? |
-| 15 | Recurrent networks | What happens to a gradient on its way back through time? |
-| 16 | The LSTM | How can a network remember for longer? |
-| 17 | Attention | How does a network learn where to look? |
-| 18 | The transformer | How do these parts make a GPT? |
-| 19 | Automatic differentiation | How does a library such as PyTorch do all this for you? |
+| 07 | [Debugging gradients](07_debugging_gradients.ipynb) | How can a wrong gradient pass a check? |
+| 08 | [Optimizers](08_optimizers.ipynb) | What does better than a plain step downhill? |
+| 09 | [Initialization](09_initialization.ipynb) | Which starting weights let a signal cross 30 layers? |
+| 10 | [Regularization](10_regularization.ipynb) | What keeps a network from memorizing its examples? |
+| 11 | [Normalization](11_normalization.ipynb) | How does the gradient pass through a mean and a variance? |
+| 12 | [Convolution](12_convolution.ipynb) | How can one small filter serve a whole image? |
+| 13 | [Pooling and a convolutional network](13_pooling_and_cnn.ipynb) | What does a network look at in a picture? |
+| 14 | [Embeddings](14_embeddings.ipynb) | How does a character become numbers that can be learned? |
+| 15 | [Recurrent networks](15_recurrent_networks.ipynb) | What happens to a gradient on its way back through time? |
+| 16 | [The LSTM](16_lstm.ipynb) | How can a network remember for longer? |
+| 17 | [Attention](17_attention.ipynb) | How does a network learn where to look? |
+| 18 | [The transformer](18_transformer.ipynb) | How do these parts make a GPT? |
+| 19 | [Autograd](19_autograd.ipynb) | How does a library such as PyTorch do all this for you? |
 
-Six assignments, which follow lessons 04, 07, 11, 13, 16 and 19, ask you to derive layers that no lesson shows.
+From lesson 03 on, the [practice notebook](practice.ipynb) makes new derivations for you to try, as many as you want, and checks them. Six assignments ask you to derive layers that no lesson shows:
+
+| Assignment | After lesson |
+|---|---|
+| [A1 · Four gradients of your own](assignments/A1.ipynb) | 04 |
+| [A2 · Logits, losses and gates](assignments/A2.ipynb) | 07 |
+| [A3 · Keeping sizes in hand](assignments/A3.ipynb) | 11 |
+| [A4 · Windows of other kinds](assignments/A4.ipynb) | 13 |
+| [A5 · Gradients along a sequence](assignments/A5.ipynb) | 16 |
+| [A6 · Beyond the small GPT](assignments/A6.ipynb) | 19 |
 """

@@ -155,7 +155,7 @@ What does $L$ do when both move? Let them move one after the other, which ends i
 
 $$\Delta L \approx \frac{\partial L}{\partial y_0} \, \Delta y_0 + \frac{\partial L}{\partial y_1} \, \Delta y_1.$$
 
-The first move may have altered the second rate a little. But that is a small change times a small nudge, which vanishes in the limit. Now put in $\Delta y_0$ and $\Delta y_1$, and divide by $\Delta x_0$:
+The first move may have altered the second rate a little. But that is a small change times a small nudge, which vanishes in the limit. Now put in the two formulas for $\Delta y_0$ and $\Delta y_1$, and divide by $\Delta x_0$:
 
 $$\frac{\partial L}{\partial x_0} = \frac{\partial L}{\partial y_0} \, \frac{\partial y_0}{\partial x_0} + \frac{\partial L}{\partial y_1} \, \frac{\partial y_1}{\partial x_0}.$$
 
@@ -350,11 +350,11 @@ $$f(x + h) = f(x) + h f'(x) + \tfrac{1}{2} h^2 f''(x) + \tfrac{1}{6} h^3 f'''(x)
 
 $$f(x - h) = f(x) - h f'(x) + \tfrac{1}{2} h^2 f''(x) - \tfrac{1}{6} h^3 f'''(x) + \dots$$
 
-For the one-sided difference, take $f(x)$ from the first line and divide by $h$:
+For the one-sided difference, subtract $f(x)$ from the first line and divide by $h$:
 
 $$\frac{f(x + h) - f(x)}{h} = f'(x) + \tfrac{1}{2} h f''(x) + \dots$$
 
-For the central one, take the second line from the first. The terms with $f(x)$ cancel, **and so do those with $h^2$**. The others double. Divide by $2h$:
+For the central one, subtract the second line from the first. The terms with $f(x)$ cancel, **and so do those with $h^2$**. The others double. Divide by $2h$:
 
 $$\frac{f(x + h) - f(x - h)}{2h} = f'(x) + \tfrac{1}{6} h^2 f'''(x) + \dots \tag{7}$$
 
@@ -415,7 +415,7 @@ assert errors64.min() < findErrors(oneSided, np.float64).min() / 50
 
 # %% [markdown]
 r"""
-Read each V from the right. As $h$ shrinks, the truncation error falls, and on these logarithmic axes $h^2$ falls twice as steeply as $h$. Then rounding takes over and the error climbs.
+Both axes are **logarithmic**: equal distances are equal factors. Read each V from the right. As $h$ shrinks, the truncation error falls, and on such axes $h^2$ falls twice as steeply as $h$. Then rounding takes over and the error climbs.
 
 On the flat part at the far left, $h$ is so small that $x + h$ is rounded back to $x$. The difference is 0, and the estimate is wrong by 100%. That is what happened to the opening table's last line.
 
@@ -487,7 +487,7 @@ Back to the rectangle. Move the sides against their gradient, by $\Delta x_i = -
 
 $$\Delta L \approx \sum_i \frac{\partial L}{\partial x_i} \, \Delta x_i = -\eta \sum_i \left( \frac{\partial L}{\partial x_i} \right)^2.$$
 
-A sum of squares cannot be negative, so a small enough step lowers the loss unless the gradient is zero. We take 1,000 such steps, once with the right gradient and once with the forgotten branch.
+A sum of squares cannot be negative, so a small enough step lowers the loss unless the gradient is zero. We take 1,000 such steps with $\eta = 0.03$, once with the correct gradient and once with the forgotten branch.
 """
 
 
@@ -520,9 +520,9 @@ assert np.isclose(badPath[-1].prod(), 6) and rectangleLoss(badPath[-1:]) > 2.5
 
 # %% [markdown]
 r"""
-Each grey line joins rectangles of equal loss. The right gradient follows the valley down to 3 by 2.
+Each grey line joins rectangles of equal loss. On the left, the correct gradient follows the valley down to 3 by 2.
 
-The wrong one mends the area, never hears of the perimeter, and settles at a higher loss than it began with. It raised no error, and its numbers look reasonable. In a network, where you cannot draw the valley, you might take that for a hard problem. The checker found it with four nudges.
+On the right, the faulty one mends the area, never hears of the perimeter, and settles at a higher loss than it began with. It raised no error, and its numbers look reasonable. In a network, where you cannot draw the valley, you might take that for a hard problem. The checker found it with four nudges.
 
 ## Your turn
 
@@ -532,7 +532,7 @@ Here both $x$ and $u$ are used twice:
 
 $$u = x^2, \qquad v = x + u, \qquad L = u \, v.$$
 
-At $x = 2$, go forward to find the values. Then go backward to find the derivative of $L$ with respect to $v$, $u$ and $x$, counting every path from each to $L$.
+At $x = 2$, go forward to find the values. Then go backward to find the derivative of $L$ with respect to $v$, $u$ and $x$, counting every path from each to $L$: a nudge to $u$ moves $v$ as well.
 """
 
 # %% tags=["exercise"]

@@ -51,7 +51,7 @@ showFigure(figure, "An upright blue letter F, and a larger dashed F that is turn
 r"""
 Pretend that you have not seen the numbers that made the target. You could score a guess with a **loss** $L$, one number that says how far the corners are from where they should be. Then you could nudge each of the six numbers in turn, as in lesson 01, to find which way lowers $L$.
 
-That costs two evaluations for each number. A layer that reads a small photograph has hundreds of thousands of them. **Can we get all the derivatives at once, for about the price of one evaluation?** We can, and it takes three lines.
+That costs two evaluations for each number. A layer that reads a small photograph has hundreds of thousands of numbers. **Can we get all the derivatives at once, for the price of just a few evaluations?** We can, and it takes three lines.
 
 ## The forward pass
 
@@ -106,7 +106,7 @@ With $D = M = 2$, a row $(x_0, x_1)$ of $X$ is a point in the plane, and we can 
 # %%
 def drawWeights(figure, w00, w01, w10, w11, b0, b1):
     layer = nnlib.LinearLayer(2, 2)  # The library's layer. You will write your own below.
-    layer.weights[...] = [[w00, w01], [w10, w11]]
+    layer.weights[...] = [[w00, w01], [w10, w11]]  # [...] means every entry.
     layer.bias[...] = [[b0, b1]]
     drawWarp(figure, layer)
 
@@ -204,7 +204,7 @@ $$\boxed{\frac{\partial L}{\partial X} = G \, W^\top} \qquad (N, M) \text{ times
 r"""
 ## With pencil and paper
 
-Take the small example again, and suppose that this $G$ came back from above:
+Take the small example again, and suppose that this $G$ came back from the later layers:
 
 $$X = \begin{pmatrix} 1 & 2 & 0 \\ 3 & -1 & 2 \\ 0 & 1 & -2 \\ 2 & 0 & 1 \end{pmatrix} \qquad W = \begin{pmatrix} 2 & -1 \\ 0 & 3 \\ 1 & 2 \end{pmatrix} \qquad G = \begin{pmatrix} 1 & 0 \\ 2 & -1 \\ -1 & 3 \\ 1 & 2 \end{pmatrix}$$
 
@@ -298,7 +298,7 @@ Every layer in this course is a subclass of `BaseLayer`, and keeps the same **co
 1. `forward(inputData)` returns the output. It keeps the input in `inputCache` and the output in `outputCache`, because `backward` comes later and may need them. Ours needs $X$.
 2. `backward(outputGradient)` takes $G$ for the latest `forward`. It **overwrites** the parameters' gradients, and returns $\partial L / \partial X$.
 3. Neither method changes the array that it was given.
-4. `getParameters()` and `getGradients()` list the parameters and their gradients in the same order. A layer without parameters leaves both out.
+4. `getParameters()` and `getGradients()` list the parameters and their gradients in the same order. A layer without parameters leaves both out, and `BaseLayer` answers with empty lists.
 """
 
 
@@ -333,7 +333,7 @@ class Linear(BaseLayer):
 
 # %% [markdown]
 r"""
-`self.gradWeights[...] = ` writes the new numbers *into* the existing array, where a plain `=` would replace the array. So any code that already holds that array, from `getGradients()`, sees the new gradient.
+`self.gradWeights[...] = ` writes the new numbers *into* the existing array, where a plain `=` would replace the array. So any code that already holds that array, from `getGradients()`, sees the new gradient. `np.zeros_like` makes zeros in the shape of another array, and the same `randomSeed` always gives the same starting weights.
 
 ## Checking it
 
@@ -391,11 +391,13 @@ Back to the opening question. For the loss, take half the sum of the squared mis
 $$L = \tfrac{1}{2} \sum_{n,j} (Y_{nj} - T_{nj})^2, \qquad G_{nj} = \frac{\partial L}{\partial Y_{nj}} = Y_{nj} - T_{nj}.$$
 
 A positive derivative means that raising a parameter raises the loss, so we lower that parameter a little, and the other way round. Subtracting a small multiple of the gradient does both. Lesson 04 studies this rule; here we try it.
+
+Like `[...] =`, the `-=` below writes into the existing array, so it changes the layer's own parameters. `parameter = parameter - ...` would make a new array, and the layer would never learn.
 """
 
 # %%
 layer = Linear(2, 2)
-layer.weights[...] = np.eye(2)  # Start with the letter where it is.
+layer.weights[...] = np.eye(2)  # The identity matrix leaves the letter where it is.
 outputs = []
 for _ in range(61):
     outputs.append(layer.forward(corners))
@@ -427,7 +429,7 @@ The next cell gets the parameters' gradients both ways, and counts the calls of 
 
 
 # %%
-def gradientsByNudging(layer, X, G, h=1e-6):
+def gradientsByNudging(layer, X, G, h=1e-5):
     gradients, callCount = [np.zeros_like(each) for each in layer.getParameters()], 0
     for parameter, gradient in zip(layer.getParameters(), gradients, strict=True):
         for index in np.ndindex(parameter.shape):
@@ -465,7 +467,7 @@ A layer with three inputs and one output has seen two samples:
 
 $$X = \begin{pmatrix} 1 & 0 & 2 \\ 3 & -1 & 1 \end{pmatrix} \qquad W = \begin{pmatrix} 2 \\ 1 \\ -1 \end{pmatrix} \qquad G = \begin{pmatrix} 4 \\ -1 \end{pmatrix}$$
 
-Work out all three gradients on paper. Type each as a list of rows, such as `[[1, 2], [3, 4]]`.
+Work out all three gradients on paper. Type each as a list of rows, such as `[[1, 2], [3, 4]]`, or `[[5], [6]]` for a column.
 """
 
 # %% tags=["exercise"]

@@ -110,7 +110,7 @@ Hundreds of parameters draw the same line as two. **What is missing, and what is
 
 ### A chain of linear layers is one linear layer
 
-Call the first layer's parameters $W_1, b_1$ and the second's $W_2, b_2$. Put the first output into the second layer:
+Call the first layer's parameters $W_1, b_1$ and the second's $W_2, b_2$: here a subscript counts layers, not entries. Put the first output into the second layer:
 
 $$\begin{aligned}
 Y &= (X W_1 + b_1)\, W_2 + b_2 \\
@@ -146,7 +146,7 @@ Ask the two questions of lesson 02. **Which outputs does $X_{ni}$ affect?** Only
 
 $$\frac{\partial L}{\partial X_{ni}} = G_{ni} \, \frac{\partial Y_{ni}}{\partial X_{ni}} = G_{ni} \, f'(X_{ni}).$$
 
-Write $\odot$ for the product entry by entry, which is `*` in NumPy:
+Lesson 01 did this for $f(x) = x^2$. As there, $\odot$ writes it for all entries at once:
 
 $$\boxed{\frac{\partial L}{\partial X} = G \odot f'(X)} \qquad \text{all three have the shape of } X. \tag{2}$$
 
@@ -419,7 +419,7 @@ showFigure(
 
 # %% [markdown]
 r"""
-The vertical axis is logarithmic: equal distances are equal factors. Ten sigmoids leave less than $(1/4)^{10}$, under a millionth. This is the **vanishing gradient**, and the main reason why deep networks use ReLU or a relative of it. The weights multiply the gradient too, and lesson 09 brings them into the account.
+The vertical axis is logarithmic, so a steady factor makes a straight line. Ten sigmoids leave less than $(1/4)^{10}$, under a millionth. This is the **vanishing gradient**, and the main reason why deep networks use ReLU or a relative of it. The weights multiply the gradient too, and lesson 09 brings them into the account.
 
 ## Bending the line
 
@@ -481,26 +481,27 @@ explore(
 
 # %% [markdown]
 r"""
-A ReLU piece is flat on one side and straight on the other. Its corner is where $x w_j + b_j = 0$, so all the corners start at $x = 0$, and training slides some of them out to where the wave turns. Sigmoid and tanh pieces are soft steps, and add up to a smooth curve. With no activation every piece is a line, and so is their sum.
+A ReLU piece is flat on one side and a straight slope on the other. Its corner is where $x w_j + b_j = 0$, so all the corners start at $x = 0$, and training slides some of them out to where the wave turns. Sigmoid and tanh pieces are soft steps, and add up to a smooth curve. With no activation every piece is a line, and so is their sum.
 
 ### A network that cannot start
 
-The activation gave us the bend, and it can take the gradient away. Set the first layer's biases to $-20$, so that every unit sits far out on the flat left side for every sample, and train again.
+The activation gave us the bend, and it can take the gradient away. Set the first layer's biases to $-20$, so that every unit sits far out on the flat left side for every sample. Then give ReLU and the sigmoid the same 3,000 steps again.
 """
 
 # %%
-for name, Activation in activations.items():
-    layers = makeChain(Activation())
+for name in ("ReLU", "sigmoid"):
+    layers = makeChain(activations[name]())
     layers[0].bias[...] = -20
-    loss = train(layers, inputs, wave, 500)[-1]
+    loss = train(layers, inputs, wave, 3000)[-1]
     largest = np.abs(layers[0].gradWeights).max()
     print(f"{name:8} loss {loss:.2f}   largest gradient of the first weights {largest:.0e}")
+    assert np.isclose(loss, 0.5 * np.sum(wave**2))  # The loss of answering 0 everywhere.
     assert loss > losses["none"][-1] and largest < 1e-5
     assert name != "ReLU" or largest == 0
 
 # %% [markdown]
 r"""
-All three do worse than the straight line, with a large error and next to no gradient. For ReLU the gradient is exactly 0. A ReLU unit whose input is negative for every sample is called **dead**: its weights get no gradient, so they cannot move to revive it.
+Both networks answer 0 everywhere, which is worse than the straight line. The error is large, yet next to no gradient reaches the first layer. For ReLU the gradient is exactly 0. A ReLU unit whose input is negative for every sample is called **dead**: its weights get no gradient, so they cannot move to revive it.
 
 The formulas are right here, and the checker would pass them. A small gradient means either that you are near the answer or that you are on a flat stretch far from it, so look at the loss as well.
 
@@ -564,7 +565,7 @@ r"""
 
 $$y = \frac{x}{1 + |x|}.$$
 
-Derive its slope and write both methods. Then see whether you can write the slope with $y$ alone. Once it passes, add `"softsign": Softsign` to `activations` and run the slope widget again: does it saturate sooner than tanh, or later?
+Derive its slope and write both methods. Then see whether you can write the slope with $y$ alone. Once it passes, run `activations["softsign"] = Softsign` under your class, and then the cell of the slope widget again: does it saturate sooner than tanh, or later?
 """
 
 
@@ -640,7 +641,7 @@ class ELU(BaseLayer):
 # %% tags=["check"]
 # Run this cell to check exercise 3.
 def tryElu():
-    feedback = checkLayer(ELU(), [[2, -np.log(2), -np.log(4), 0.5]], [[2, -0.5, -0.75, 0.5]])
+    feedback = checkLayer(ELU(), [[2, -np.log(2)], [-np.log(4), 0.5]], [[2, -0.5], [-0.75, 0.5]])
     if feedback:
         layer = ELU()
         try:
@@ -749,4 +750,6 @@ Linear layers in a row collapse into one. An activation between them prevents th
 | tanh | $\tanh x$ | $1 - y^2$ | the output | $1$ | at both ends | `torch.nn.Tanh` |
 
 Between layers, try ReLU first. Use the sigmoid or tanh where a number must stay in a range, as in the recurrent networks of lessons 15 and 16. And wherever you write `np.exp`, ask how large its argument can get.
+
+Equation (2) works for functions that have no name, too: level 1 of the [practice notebook](practice.ipynb) makes them up for you to differentiate, and checks each `backward` that you write.
 """

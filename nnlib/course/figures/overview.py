@@ -17,20 +17,26 @@ class LearningView:
 
     def __init__(self, figure: Figure, points: Array, labels: Array, epochCount: int) -> None:
         self.points, self.labels = points, labels
-        self.plane, chart = figure.subplots(1, 2)
+        # Axes, labels and titles have fixed places: finding them would slow every frame.
+        self.plane = figure.add_axes((0.07, 0.15, 0.36, 0.76))
+        chart = figure.add_axes((0.54, 0.15, 0.43, 0.76))
+        for axes in (self.plane, chart):
+            axes.xaxis.set_label_coords(0.5, -0.11)
+            axes.yaxis.set_label_coords(-0.12, 0.5)
         self.plane.set(xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
         self.plane.set(xlabel="first coordinate", ylabel="second coordinate", aspect="equal")
         drawPoints(self.plane, points, labels)
-        chart.set(xlim=(0, epochCount), ylim=(0, 1.3), title="How wrong the network is")
+        chart.set(xlim=(0, epochCount), ylim=(0, 1.3), yticks=[0, 0.5, 1])
+        chart.set_xticks(np.linspace(0, epochCount, 3))
+        chart.set_title("How wrong the network is", y=1)
         chart.set(xlabel="passes through the points", ylabel="loss")
-        chart.locator_params(nbins=4)
         (self.curve,) = chart.plot([], [], color=VALUE)
         self.image: AxesImage | None = None
 
     def update(self, findScores: Callable[[Array], Array], losses: Sequence[float]) -> None:
         self.image = drawRegions(self.plane, findScores, self.image)
         accuracy = np.mean(findScores(self.points).argmax(axis=1) == self.labels)
-        self.plane.set_title(f"{accuracy:.0%} of the points right")
+        self.plane.set_title(f"{accuracy:.0%} of the points right", y=1)
         self.curve.set_data(np.arange(1, len(losses) + 1), losses)
 
 
