@@ -7,6 +7,7 @@ import copy
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -78,6 +79,7 @@ def requireDerived(layer: Any, inputData: ArrayLike, targets: ArrayLike | None =
             run = specimen.start()
             upstream = np.random.default_rng(0).normal(size=run.output.shape)
             evidence = watchBackward(run, upstream) or findRoundingNoise(specimen, upstream)
+            evidence = evidence or findLostStep(specimen, upstream)
     finally:
         randomness.rewind()
     assert not evidence, f"[not-derived] {evidence} The marks are for a derived formula."
@@ -131,4 +133,28 @@ def findRoundingNoise(specimen: Specimen, upstream: Array) -> str:
         if np.mean(np.abs(before - 2 * at + after) > 2e-13 * size) > 0.15:
             what = "input gradient" if name == INPUT else f"gradient of `{name}`"
             return f"The {what} has the rounding noise of finite differences."
+    return ""
+
+
+def findLostStep(specimen: Specimen, upstream: Array) -> str:
+    """Where `forward` is linear in a tensor, a difference quotient is steady, and exact at any h.
+
+    But a formula's gradient is then the same at any size of that tensor, while a step added to
+    huge numbers is lost in rounding, and leaves zeros.
+    """
+
+    def findClaim(name: str, factor: float) -> Array:
+        moved = specimen.vary(inputData=specimen.inputData.copy())
+        moved.valueOf(name)[...] *= factor
+        return np.asarray(moved.start().backward(upstream)[name], dtype=float)
+
+    for name in specimen.tensors:
+        with suppress(Exception):  # A layer owes nothing to values outside its domain.
+            claim = findClaim(name, 1)
+            isSizable = np.abs(claim) > 1e-3
+            factor = 3 / min(np.abs(specimen.valueOf(name)).max(), 1)  # Near 0, all looks linear.
+            isLinear = isSizable.any() and np.allclose(claim, findClaim(name, factor), atol=1e-6)
+            if isLinear and np.mean(findClaim(name, 2.0**70)[isSizable] == 0) > 0.5:
+                what = "input gradient" if name == INPUT else f"gradient of `{name}`"
+                return f"The {what} vanishes at huge values, as finite differences do."
     return ""
