@@ -70,7 +70,7 @@ class SiteGradebook:
         self.idColumn = self.sheet.find("identifier", "id")
         self.column = self.findColumn(column)
         rows = [row for row in self.sheet.rows[1:] if self.nameOf(row) or self.idOf(row)]
-        self.pointsRow = next((row for row in rows if squash(row[0]) == "pointspossible"), None)
+        self.pointsRow = next((row for row in rows if "pointspossible" in map(squash, row)), None)
         self.rows = [row for row in rows if row is not self.pointsRow]
 
     def findColumn(self, wanted: str | None) -> int:
@@ -138,6 +138,8 @@ class SiteGradebook:
     def findMaximum(self, row: list[str]) -> float | None:
         at = self.sheet.find("maximum grade")
         text = self.pointsRow[self.column] if self.pointsRow else "" if at is None else row[at]
+        if text.strip() and readNumber(text) is None:
+            raise TeachingError(f"{self.path} gives {text!r} as the maximum, which is no number.")
         return readNumber(text)
 
     def fill(self, results: list[Result], target: Path) -> list[str]:

@@ -51,7 +51,7 @@ def readSheet(path: Path, isHeader: Callable[[set[str]], bool], expected: str) -
 
 def readNumber(text: str) -> float | None:
     """Points, with a decimal point or comma. Anything else is None."""
-    match = re.fullmatch(r"\+?([0-9]+[.,]?[0-9]*|[.,][0-9]+)", text.strip())
+    match = re.fullmatch(r"\+?((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?)", text.strip())
     return float(match[1].replace(",", ".")) if match else None
 
 

@@ -71,6 +71,13 @@ def test_a_moodle_worksheet_is_matched_by_participant_and_scaled(tmp_path):
     assert [row[4] for row in rows[1:]] == ["", "15"] and "scaled from 100" in said
 
 
+def test_the_maximum_is_read_wherever_its_columns_stand_or_the_run_stops(tmp_path):
+    text = "ID,Student,A1 (51)\n,Points Possible,1.00E+01\n5,Rick,\n"
+    assert fill(tmp_path, text, [result("rick", "5", 75)])[0][2] == ["5", "Rick", "7.5"]
+    with pytest.raises(TeachingError, match="'ten' as the maximum"):
+        fill(tmp_path, text.replace("1.00E+01", "ten"), [result("rick", "5", 75)])
+
+
 def test_namesakes_in_a_moodle_gradebook_are_never_guessed(tmp_path):
     results = [result("Jane Doe", "11", 10), result("Jane Doe", "12", 20, "2")]
     rows, said = fill(tmp_path, MOODLE, [*results, result("Zoe\u0308 ONeil", "13", 30)])
