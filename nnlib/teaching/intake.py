@@ -99,7 +99,7 @@ def openClass(path: Path) -> Iterator[list[Submission]]:
 def describeFile(path: Path, parts: tuple[str, ...]) -> File:
     status, isPlain = path.lstat(), path.is_file() and not path.is_symlink()
     moment = time.gmtime(status.st_mtime)[:6]
-    return File(parts, status.st_size, moment, partial(path.open, "rb") if isPlain else None)
+    return File(parts, status.st_size, moment, (lambda: path.open("rb")) if isPlain else None)
 
 
 def listFolder(folder: Path) -> list[File]:

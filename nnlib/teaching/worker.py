@@ -39,7 +39,7 @@ class Shell(InteractiveShell):
 
 class Worker:
     def __init__(self) -> None:
-        self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
+        self.shell: Any = Shell.instance(config=Config(HistoryManager={"enabled": False}))
         self.trusted: dict[str, Any] = {}  # What the teacher's cells defined.
         modules = [each for name, each in sys.modules.items() if name.partition(".")[0] == "nnlib"]
         classes = [
