@@ -106,7 +106,7 @@ $$\begin{aligned}
 &= (1 - \eta\lambda)^t \, \theta_0 && \text{every step has that same factor.}
 \end{aligned}$$
 
-The powers shrink only if $-1 < 1 - \eta\lambda < 1$. The right half holds for every positive rate, and the left half says $\eta\lambda < 2$. A rate is **stable** if it meets this in every direction, so the largest curvature decides:
+The powers shrink only if $-1 < 1 - \eta\lambda < 1$. The right half holds for every positive rate, and the left half says $\eta\lambda < 2$. A rate is **stable** if it meets this in every direction, so the largest curvature, $\lambda_{\max}$, decides:
 
 $$\boxed{\eta < \frac{2}{\lambda_{\max}}} \tag{1}$$
 """
@@ -115,13 +115,13 @@ $$\boxed{\eta < \frac{2}{\lambda_{\max}}} \tag{1}$$
 r"""
 For our ravine the limit is $2 / 100 = 0.02$, and the three pictures follow from the factor $1 - \eta\lambda$. A negative factor changes the sign at every step, which is the zigzag.
 
-| Rate | Across, $\lambda = 100$ | Along, $\lambda = 1$ | Distance left along the floor after 40 steps |
+| Rate | Factor across, $\lambda = 100$ | Factor along, $\lambda = 1$ | Distance left after 40 steps |
 |---|---|---|---|
 | 0.005 | $0.5$ | $0.995$ | $4 \cdot 0.995^{40} = 3.27$ |
 | 0.019 | $-0.9$ | $0.981$ | $4 \cdot 0.981^{40} = 1.86$ |
 | 0.0205 | $-1.05$ | $0.9795$ | $4 \cdot 0.9795^{40} = 1.75$ |
 
-Even at the limit, a step removes only the fraction $\eta \lambda_{\min} = 2 \lambda_{\min} / \lambda_{\max}$ of the distance along the floor, here 2%. **The steepest direction sets the rate, and the flattest sets the time.**
+The floor has the smallest curvature, $\lambda_{\min}$. Even at the limit, a step removes only the fraction $\eta \lambda_{\min} = 2 \lambda_{\min} / \lambda_{\max}$ of the distance along it, here 2%. **The steepest direction sets the rate, and the flattest sets the time.**
 """
 
 # %%
@@ -154,7 +154,7 @@ $$v_t = g_t + \beta \, g_{t-1} + \beta^2 g_{t-2} + \dots + \beta^{t-1} g_1. \tag
 
 # %% [markdown]
 r"""
-We will twice need the sum of those weights, $S = 1 + \beta + \dots + \beta^{t-1}$. Multiplying by $\beta$ shifts every term along by one: $\beta S = \beta + \dots + \beta^t$. Subtract, and all but the two ends cancel, leaving $S - \beta S = 1 - \beta^t$. So
+Each power of $\beta$ is a gradient's *weight* in this sum: how much it counts. We will twice need their total, $S = 1 + \beta + \dots + \beta^{t-1}$. Multiplying by $\beta$ shifts every term along by one: $\beta S = \beta + \dots + \beta^t$. Subtract, and all but the two ends cancel, leaving $S - \beta S = 1 - \beta^t$. So
 
 $$1 + \beta + \dots + \beta^{t-1} = \frac{1 - \beta^t}{1 - \beta}. \tag{4}$$
 
@@ -443,6 +443,7 @@ def finalLosses(rate=0.018, beta=0.8, adamRate=0.2):
 
 
 plain, withMomentum, withAdam = finalLosses()
+print("The loss after 100 steps, with the sliders where they start:")
 print(f"gradient descent {plain:.1e}    momentum {withMomentum:.1e}    Adam {withAdam:.1e}")
 assert withMomentum < 1e-6 and withMomentum < withAdam < plain / 10
 assert finalLosses(rate=0.03)[0] > 1e6 and finalLosses(rate=0.03)[1] < 1e-6
@@ -559,7 +560,7 @@ $$\boxed{g \leftarrow g \cdot \min\Big(1, \frac{c}{\|g\|}\Big)} \tag{9}$$
 
 This is **gradient clipping**. It goes between `backward` and the step, and a step of gradient descent is then never longer than $\eta c$.
 
-With pencil and paper: a weight has the gradient 30 and a bias $-40$. The norm is $\sqrt{900 + 1600} = 50$. With $c = 5$ the factor is $0.1$, and the gradients become 3 and $-4$.
+With pencil and paper: a weight's gradient is 30, and a bias's is $-40$. The norm is $\sqrt{900 + 1600} = 50$. With $c = 5$ the factor is $0.1$, and the gradients become 3 and $-4$.
 """
 
 
@@ -636,7 +637,7 @@ showFigure(
 
 # %% [markdown]
 r"""
-Without clipping, each meeting with that bird throws the line away, and it spends the steps until the next one coming back. With clipping, the bird counts for one short step, and the error stays near the 0.15 of least squares on clean data.
+Without clipping, each meeting with that bird throws the line far off, and it is still on its way back when the bird turns up again. With clipping, the bird counts for one short step, and the error stays near the 0.15 of least squares on clean data.
 
 The left panel shows how to choose $c$: record the norms, and put it a little above the ordinary ones. Here the spikes also tell you to mend the data. In the recurrent networks of lesson 15 they arise with nothing mistyped, and clipping is the usual remedy.
 
@@ -763,7 +764,7 @@ r"""
 
 Nobody tells you a real loss's curvatures. You have only `gradientAt(theta)`, which returns the gradient at a flat array `theta`. Write `findLimit`, which returns the largest stable rate for gradient descent near `theta`. The check uses a slanted ravine with five parameters.
 
-Here is the tool. Move by a small $h$ in a direction $d$ of length 1. In the straight ravine, entry $p$ of the gradient then changes by $h \lambda_p d_p$. So *the change of the gradient, divided by $h$*, is $d$ with each part multiplied by its own curvature. That is true at a slant too. What happens if you use the result as the next direction, again and again?
+Here is the tool. Move by a small $h$ in a direction $d$ of length 1. In the straight ravine, entry $p$ of the gradient then changes by $h \lambda_p d_p$. So *the change of the gradient, divided by $h$*, is $d$ with each part multiplied by its own curvature. At a slant the same is true of the parts of $d$ along and across the ravine. What happens if you use the result as the next direction, again and again?
 """
 
 

@@ -208,7 +208,7 @@ $$\boxed{\sigma^2 = \frac{2}{D}} \tag{6}$$
 
 The backward factor is then $M / D$. That does not build up with depth, because each layer's $M$ is the next one's $D$. For widths 784, 64, 64 and 10, the product $\frac{64}{784} \cdot \frac{64}{64} \cdot \frac{10}{64}$ cancels down to the last width over the first.
 
-Now the opening puzzle. With $D = M = 64$ and $\sigma = 0.01$, both factors in (5) are $0.0032$. After 28 such layers a mean square has shrunk by $10^{-70}$, and a typical entry by the root of that, $10^{-35}$.
+Now the opening puzzle. With $D = M = 64$ and $\sigma = 0.01$, both factors in (5) are $0.0032$. The 28 middle layers multiply a mean square by $0.0032^{28} \approx 10^{-70}$, and a typical entry by the root of that, $10^{-35}$. This is the vanishing gradient of lesson 03, caused here by the weights.
 
 A weight's gradient is $X^\top G$. Its $X$ has shrunk in all the layers before it, and its $G$ in all the layers after it. So *every* layer's weights get next to nothing, wherever the layer stands.
 """
@@ -437,7 +437,7 @@ With He weights, the first layer and the ReLU keep the mean square. Give the las
 
 $$\boxed{\mathrm{E}[Y^2] = (1 + c) \, \mathrm{E}[X^2]} \tag{9}$$
 
-He weights in the last layer too would mean $c = 2$, and each block would triple the mean square. For $B$ blocks, choose $c = 1 / B$. The total factor is then $(1 + 1/B)^B$, which stays below $e \approx 2.72$ however large $B$ is. **Start each branch small.**
+He weights in the last layer too would mean $c = 2$, and each block would triple the mean square. For $B$ blocks, choose $c = 1 / B$. The total factor is then $(1 + 1/B)^B$, which stays below $e \approx 2.72$ however large $B$ is. **Start each branch small.** The code calls such a last layer *damped*.
 
 **Predict:** what do the opening's weights of 0.01 do in a stack of residual blocks?
 """
@@ -474,7 +474,7 @@ showFigure(
 
 # %% [markdown]
 r"""
-They do no harm. The weights that erased the signal now make each block nearly $Y = X$. The danger is all on the other side: He throughout grows by about $3^{14}$, five million. The gradients follow the same pattern, because (8) has the form of (7).
+They do no harm. The weights that erased the signal now make each block nearly $Y = X$. The danger is all on the other side: with He weights throughout, the mean square grows about $3^{14}$ times, which is five million. The gradients follow the same pattern, because (8) has the form of (7).
 
 ## Training all thirty
 
@@ -510,7 +510,7 @@ assert runs["residual"][0][-1] < runs["He"][0][-1] / 2 and runs["residual"][1] >
 
 # %% [markdown]
 r"""
-Not for this optimizer: Xavier's curve lies on top of the stalled one. With He weights the same network learns, and with residual paths it learns much faster.
+No: Xavier's curve lies on top of the stalled one. The factor is applied again at each layer, as the widget showed, and this optimizer's steps shrink with the gradient. With He weights the same network learns, and with residual paths it learns much faster.
 
 These digits do not need thirty layers: lesson 06 read them well with one hidden layer. What we have gained is that depth no longer stops the learning, and the transformer of lesson 18 is built from such blocks.
 
@@ -596,7 +596,7 @@ checkLayer(ScaledResidual(branch, 0.3), batch, expectedOutput=batch + 0.3 * bran
 
 # %% [markdown] tags=["hint"]
 r"""
-Write $Y_{ni} = X_{ni} + \alpha F_{ni}$. Which outputs does $\alpha$ affect, and how fast? Then find $\partial L / \partial F$. The branch must be handed that, or its own parameters get the wrong gradients.
+Write $Y_{ni} = X_{ni} + \alpha F_{ni}$. Which outputs does $\alpha$ affect, and how fast? Then find $\partial L / \partial F$. The branch must be handed that. If it is handed plain $G$, the `input` row of the check can pass while the branch's parameters fail.
 """
 
 # %% [markdown] tags=["solution"]

@@ -62,7 +62,7 @@ r"""
 
 Here are 60 points from two moons, with so much noise that some land among the other class. We hold out 2,000 more from the same source. The network has about 2,600 parameters, over forty for each training point.
 
-`trainAndWatch` trains a model and stops at the epochs that we list. At each stop it keeps a copy of the model, and measures the loss on both sets.
+`trainAndWatch` trains a model and stops at the epochs that we list. At each stop it keeps a copy of the model, and measures the loss on both sets. A `Run` only collects these in lists.
 """
 
 
@@ -137,7 +137,8 @@ def sumOfSquares(model):
 
 for epoch in (30, 300, 2500):
     model = plain.models[stops.index(epoch)]
-    lead = np.abs(np.diff(model.forward(heldOutPoints))).mean()
+    logits = model.forward(heldOutPoints)
+    lead = np.abs(logits[:, 1] - logits[:, 0]).mean()
     print(f"epoch {epoch:4}: sum of squares {sumOfSquares(model):4.0f}, mean |z| {lead:4.1f}")
 assert sumOfSquares(plain.models[-1]) > 2 * sumOfSquares(plain.models[stops.index(30)])
 
@@ -149,7 +150,7 @@ A sharp turn around one point needs logits that change fast over a short distanc
 
 $$L_{\text{total}} = L + \frac{\lambda}{2} \sum_q \theta_q^2. \tag{1}$$
 
-The second term is the **penalty**. We choose $\lambda \ge 0$ (lambda), which sets the price. The half is there to cancel a 2.
+The second term is the **penalty**. We choose $\lambda \ge 0$ (lambda), which sets the price. The penalty is the parabola of lesson 08, with the curvature $\lambda$ in every direction, and the half is there to cancel a 2.
 
 Fix one parameter $\theta_i$. It reaches the total by two branches, through $L$ and through the penalty, and branches add. Of the terms $\theta_0^2 + \theta_1^2 + \dots$ only $\theta_i^2$ contains it, and that has the derivative $2\theta_i$:
 
@@ -209,7 +210,7 @@ runs = {0: plain} | {decay: trainOnMoons(decay) for decay in (0.001, 0.003, 0.01
 
 
 def drawDecay(figure, decay, epoch):
-    drawFit(figure, runs[decay], epoch, points, labels, top)
+    drawFit(figure, runs[decay], epoch, points, labels, top)  # top: the loss axis's upper end.
 
 
 explore(
@@ -268,7 +269,7 @@ r"""
 
 A network can also memorize a sample through a delicate arrangement, in which one unit's excess is cancelled by another's. **Dropout** breaks such arrangements. At every training step, it sets a fresh random choice of entries to 0.
 
-Each entry is dropped with probability $p$, the **rate**, whatever happens to the others. An entry that is kept is multiplied by a number $c$, which we have yet to choose. Collect these factors in a **mask** $S$, with the shape of $X$:
+Each entry is dropped with probability $p$, the **dropout rate**, whatever happens to the others. An entry that is kept is multiplied by a number $c$, which we have yet to choose. Collect these factors in a **mask** $S$, with the shape of $X$:
 
 $$Y_{ni} = S_{ni} \, X_{ni}, \qquad S_{ni} = \begin{cases} 0 & \text{with probability } p \\ c & \text{with probability } 1 - p. \end{cases}$$
 
@@ -276,11 +277,11 @@ $$Y_{ni} = S_{ni} \, X_{ni}, \qquad S_{ni} = \begin{cases} 0 & \text{with probab
 
 When training is over we want one answer, not a random one, so we will switch dropout off and let $Y = X$. The next layer should then get inputs of the size that it was trained on.
 
-The **expected value** $\mathbb{E}$ of a random number is its mean over very many draws. To find it, multiply each possible value by its probability, and add:
+That calls for the expected value of lesson 09. Over many draws, each possible value turns up in a share of them that is its probability. To average them, multiply each possible value by its probability, and add:
 
-$$\mathbb{E}[Y_{ni}] = p \cdot 0 + (1 - p) \cdot c \, X_{ni}.$$
+$$\mathrm{E}[Y_{ni}] = p \cdot 0 + (1 - p) \cdot c \, X_{ni}.$$
 
-With $c = 1$ and $p = 0.5$, switching dropout off would double the next layer's inputs on average. We want $\mathbb{E}[Y_{ni}] = X_{ni}$, so $(1 - p) \, c$ must be 1:
+With $c = 1$ and $p = 0.5$, switching dropout off would double the next layer's inputs on average. We want $\mathrm{E}[Y_{ni}] = X_{ni}$, so $(1 - p) \, c$ must be 1:
 
 $$\boxed{Y = S \odot X, \qquad S_{ni} = \begin{cases} 0 & \text{with probability } p \\ \dfrac{1}{1 - p} & \text{with probability } 1 - p \end{cases}} \tag{4}$$
 """
@@ -299,7 +300,7 @@ All three arrays have the shape of $X$. A dropped entry had no effect, and gets 
 
 ### With pencil and paper
 
-Take $p = 0.2$, so that kept entries are multiplied by $1 / 0.8 = 1.25$. Say that entries $(0, 1)$ and $(1, 2)$ were dropped. Then $Y_{0,0} = 1.25 \cdot 4 = 5$ and $Y_{0,1} = 0$. On the way back, $G_{0,0} = 2$ becomes $2.5$, and $G_{0,1} = 6$ becomes 0.
+Take $p = 0.2$, so that kept entries are multiplied by $1 / 0.8 = 1.25$. In the picture below, entries $(0, 1)$ and $(1, 2)$ were dropped. So $X_{0,0} = 4$ becomes 5, and $X_{0,1} = 8$ becomes 0. On the way back, $G_{0,0} = 2$ becomes $2.5$, and $G_{0,1} = 6$ becomes 0.
 """
 
 # %%
@@ -319,7 +320,7 @@ assert np.allclose((S * X)[0, :2], [5, 0]) and np.allclose((S * G)[0, :2], [2.5,
 r"""
 ## A layer with two modes
 
-This is our first layer that acts differently in training and in use. Every layer inherits a switch from `BaseLayer` for this: `train()` sets `isTraining` to `True`, as it is at the start, and `eval()` sets it to `False`. Called on a model, they reach every layer inside. The name is short for *evaluation*.
+This is our first layer that acts differently in training and in use. Every layer inherits a switch from `BaseLayer` for this: `train()` sets `isTraining` to `True`, as it is at the start, and `eval()` sets it to `False`. Called on a model, they reach every layer inside. These are **training mode** and **eval mode**, short for *evaluation*.
 
 `generator.random` draws numbers evenly between 0 and 1, so each is below $p$ with probability $p$.
 """
@@ -398,7 +399,7 @@ report
 
 # %% [markdown]
 r"""
-A third mistake is to leave the scale out of *both* methods. They then match, and no gradient check can object. Only a look at the mean of many outputs shows it, so here is that look, with a digit as the input.
+A third mistake is to leave the scale out of *both* methods. They then match, and no gradient check can object. Only a look at the mean of many outputs shows it. Here is that look at our correct layer, with a digit as the input; `np.tile` stacks copies of it into a batch.
 
 **Predict first.** At a rate of 0.9, what do the few pixels that survive look like? Does the mean of many outputs come out paler than the input?
 """
@@ -437,24 +438,28 @@ That variance is what regularizes, and for a single linear unit we can say exact
 
 $$y = \sum_i w_i x_i, \qquad \tilde y = \sum_i w_i S_i x_i.$$
 
-**The mean.** Each $S_i$ has the expected value 1, so $\mathbb{E}[\tilde y] = y$.
+**The mean.** Each $S_i$ has the expected value 1, so $\mathrm{E}[\tilde y] = y$.
 
-**The variance** is the expected squared distance from the mean. One factor $S_i$ is either $1$ below its mean, or $\frac{1}{1-p} - 1 = \frac{p}{1-p}$ above it:
+**The variance**, written $\operatorname{Var}$, is the mean square of the distance from the mean. One factor $S_i$ is either $1$ below its mean, or $\frac{1}{1-p} - 1 = \frac{p}{1-p}$ above it:
 
 $$\operatorname{Var}(S_i) = p \cdot 1^2 + (1 - p) \Big(\frac{p}{1 - p}\Big)^2 = \frac{p(1-p) + p^2}{1 - p} = \frac{p}{1 - p}.$$
 
-As in lesson 09, a constant factor multiplies a variance by its square, and the variances of independent terms add. So $\operatorname{Var}(\tilde y) = \frac{p}{1-p} \sum_i (w_i x_i)^2$.
+The output's distance from its mean is $\tilde y - y = \sum_i w_i x_i \, (S_i - 1)$. Square this sum, as in lesson 09. The factors $S_i - 1$ are independent and have mean 0, so the product of two different terms averages 0, and only the squares are left:
+
+$$\operatorname{Var}(\tilde y) = \sum_i (w_i x_i)^2 \, \operatorname{Var}(S_i) = \frac{p}{1-p} \sum_i (w_i x_i)^2.$$
+
+In words: the variances of independent terms add, and a constant factor multiplies a variance by its square.
 """
 
 # %% [markdown]
 r"""
 **The loss.** Split the miss into a random part and a fixed part, $\tilde y - t = (\tilde y - y) + (y - t)$, and expand the square:
 
-$$\mathbb{E}\big[(\tilde y - t)^2\big] = \mathbb{E}\big[(\tilde y - y)^2\big] + 2 \, (y - t) \, \mathbb{E}[\tilde y - y] + (y - t)^2.$$
+$$\mathrm{E}\big[(\tilde y - t)^2\big] = \mathrm{E}\big[(\tilde y - y)^2\big] + 2 \, (y - t) \, \mathrm{E}[\tilde y - y] + (y - t)^2.$$
 
-The first term is the variance. The middle one is 0, because $\mathbb{E}[\tilde y] = y$. That leaves
+The first term is the variance. The middle one is 0, because $\mathrm{E}[\tilde y] = y$. That leaves
 
-$$\boxed{\mathbb{E}\big[(\tilde y - t)^2\big] = (y - t)^2 + \frac{p}{1 - p} \sum_i (w_i x_i)^2} \tag{6}$$
+$$\boxed{\mathrm{E}\big[(\tilde y - t)^2\big] = (y - t)^2 + \frac{p}{1 - p} \sum_i (w_i x_i)^2} \tag{6}$$
 
 On average, dropout is the usual loss plus a penalty, like (1). This one charges for the square of each *contribution* $w_i x_i$. Of all the ways to reach the same $y$, the cheapest shares the work equally, and the dearest are those in which large terms cancel.
 
@@ -517,7 +522,7 @@ figure, panels = newFigure(columns=3, height=2.9)
 drawGaps(panels, digitRuns)
 showFigure(
     figure,
-    "Three pairs of loss curves. With neither method the held-out loss turns upwards. Weight decay "
+    "Three pairs of loss curves. Left to itself, the held-out loss turns upwards. Weight decay "
     "holds it level, and dropout brings it lowest. Both narrow the gap.",
 )
 
@@ -607,7 +612,7 @@ r"""
 
 ### Exercise 1: by hand
 
-A dropout layer with $p = 0.75$ turned $X = \begin{pmatrix} 3 & -1 & 2 & 5 \end{pmatrix}$ into $Y = \begin{pmatrix} 0 & -4 & 0 & 20 \end{pmatrix}$. Now $G = \begin{pmatrix} 1 & 2 & 3 & -1 \end{pmatrix}$ comes back. What is $\partial L / \partial X$? Type it as a list of one row.
+A dropout layer with $p = 0.75$ turned $X = \begin{pmatrix} 3 & -1 & 2 & 5 \end{pmatrix}$ into $Y = \begin{pmatrix} 0 & -4 & 0 & 20 \end{pmatrix}$. Now $G = \begin{pmatrix} 1 & 2 & 3 & -1 \end{pmatrix}$ comes back. What is $\partial L / \partial X$? Type it in the form `[[1, 2, 3, 4]]`.
 
 A weight of 8 gets the gradient $g = 0$ three steps in a row, with $\eta = 0.25$, $\lambda = 2$ and no momentum. What is it afterwards?
 """
@@ -697,7 +702,7 @@ checkAll(
 
 # %% [markdown] tags=["hint"]
 r"""
-Going forward, the order is $f$, then the mask, then the sum. Go back in the opposite order. What upstream gradient should $f$ be handed for a sample that was dropped? Does the mask touch the other route, from $X$ straight to $Y$?
+Going forward, the order is $f$, then the mask, then the sum. Go back in the opposite order. What upstream gradient should $f$ be handed for a sample that was dropped? Does the mask touch the other route, from $X$ straight to $Y$? If `input` passes the check and $f$'s parameters fail, the mask came too late.
 """
 
 # %% [markdown] tags=["solution"]

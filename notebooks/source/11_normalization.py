@@ -82,12 +82,13 @@ We take 100 steps of SGD at three learning rates. At each step we note the loss,
 @np.errstate(all="ignore")  # One run will overflow, and the figure will show it.
 def traceTraining(model, rate):
     loss, generator, trace = CrossEntropyLoss(), np.random.default_rng(seed), []
+    optimizer = SGDOptimizer(rate)
     for _ in range(100):
         rows = generator.choice(len(digits), 50, replace=False)
         value = loss.forward(model.forward(pixels[rows]), digits[rows])
         trace.append((value, np.sqrt(np.mean(model.layers[-2].inputCache ** 2))))
         model.backward(loss.backward())
-        SGDOptimizer(rate).step(model)
+        optimizer.step(model)
     return np.array(trace)
 
 
@@ -105,7 +106,7 @@ assert np.nanmax(traces[3][:15, 1]) > 1e6
 
 # %% [markdown]
 r"""
-At 0.1 the network learns. At 1 it does not: its loss ends near $\ln 10 \approx 2.3$, the score for guessing, while the size of the hidden values lurches up and down. At 3 that size passes a million within a few steps, and leaves the chart at the cross.
+At 0.1 the network learns. At 1 it does not: its loss ends near $\ln 10 \approx 2.3$, the score for guessing, and whenever the size of the hidden values leaps, it falls back again. At 3 that size passes a million within a few steps, and leaves the chart at the cross.
 
 Each layer multiplies the size by some factor, and He's rule set those factors near 1. But a step changes all six at once, and their changes multiply. Larger values then make larger gradients, since $\partial L / \partial W = X^\top G$, and so a still larger step.
 
@@ -130,11 +131,11 @@ In lesson 04 we cured a touchy learning rate by standardizing the inputs, once, 
 r"""
 The tiny $\epsilon = 10^{-5}$ prevents $0 / 0$ when all the $x_n$ are equal. Apart from that, $\hat{x}$ has mean 0 and variance 1, whatever came in.
 
-That may not be what the next layer needs: a ReLU would always shut about half of the samples. So the last step has two parameters, the **gain** $\gamma$ (gamma) and the **shift** $\beta$ (beta), which start at 1 and 0. This $\beta$ is not the one of lesson 08. The size of the output now depends on one number, $\gamma$, and no longer on all the weights before it.
+That may not be what the next layer needs: a ReLU would always shut about half of the samples. So the last step has two parameters, the **gain** $\gamma$ (gamma) and the **shift** $\beta$ (beta), which start at 1 and 0. This $\beta$ is not the one of lesson 08. The spread of the output now depends on one number, $\gamma$, and no longer on all the weights before it.
 
 $$\boxed{y_n = \gamma \, \hat{x}_n + \beta, \qquad \hat{x}_n = \frac{x_n - \mu}{\sigma}} \tag{1}$$
 
-For pencil and paper, take $x = (-1, 5, 7, 13)$, $\gamma = 2$, $\beta = 1$, and leave $\epsilon$ out. The mean is $24 / 4 = 6$, the variance is $(49 + 1 + 1 + 49) / 4 = 25$, and $\sigma = 5$. In the graph, an arrow leads from each value to those that are computed from it.
+For pencil and paper, take $x = (-1, 5, 7, 13)$, $\gamma = 2$, $\beta = 1$, and leave $\epsilon$ out. The mean is $24 / 4 = 6$, the variance is $(49 + 1 + 1 + 49) / 4 = 25$, and $\sigma = 5$. In the graph below, each box is a **node**, and arrows lead from it to the nodes that are computed from it.
 """
 
 # %%
@@ -293,11 +294,11 @@ $$\sum_m c_m = \sum_m x_m - N\mu = 0. \tag{11}$$
 
 ### The top
 
-In $c_m = x_m - \mu$, the first term changes only if $m$ is our $n$. Write $\delta_{mn}$ (delta) for the number that is 1 if $m = n$, and 0 otherwise. The mean changes at the rate $1 / N$ in either case:
+In $c_m = x_m - \mu$, the first term changes only if $m$ is our $n$. So its rate is $[m = n]$, which as in lesson 05 is 1 if $m = n$, and 0 otherwise. The mean changes at the rate $1 / N$ in either case:
 
-$$\frac{\partial c_m}{\partial x_n} = \delta_{mn} - \frac{1}{N}. \tag{12}$$
+$$\frac{\partial c_m}{\partial x_n} = [m = n] - \frac{1}{N}. \tag{12}$$
 
-In a sum over $m$, a factor $\delta_{mn}$ wipes out all terms but one: $\sum_m a_m \delta_{mn} = a_n$, for any numbers $a_m$.
+In a sum over $m$, a factor $[m = n]$ wipes out all terms but one: $\sum_m a_m \, [m = n] = a_n$, for any numbers $a_m$.
 """
 
 # %% [markdown]
@@ -306,7 +307,7 @@ r"""
 
 First the variance, $v = \frac{1}{N} \sum_m c_m^2$:
 
-$$\begin{aligned} \frac{\partial v}{\partial x_n} &= \frac{1}{N} \sum_m 2 c_m \Big(\delta_{mn} - \frac{1}{N}\Big) && \text{the chain rule on each square, with (12)} \\ &= \frac{2}{N} \sum_m c_m \delta_{mn} - \frac{2}{N^2} \sum_m c_m && \text{split the sum in two} \\ &= \frac{2 c_n}{N} && \delta \text{ picks one term; the other sum is 0, by (11).} \end{aligned}$$
+$$\begin{aligned} \frac{\partial v}{\partial x_n} &= \frac{1}{N} \sum_m 2 c_m \Big([m = n] - \frac{1}{N}\Big) && \text{the chain rule on each square, with (12)} \\ &= \frac{2}{N} \sum_m c_m \, [m = n] - \frac{2}{N^2} \sum_m c_m && \text{split the sum in two} \\ &= \frac{2 c_n}{N} && \text{one term is left; the other sum is 0, by (11).} \end{aligned}$$
 
 The root multiplies that by $1 / (2\sigma)$, as in step 3, and $c_n / \sigma$ is $\hat{x}_n$:
 
@@ -316,7 +317,7 @@ This makes sense. Raising a sample that is above the mean spreads the batch out,
 
 ### The fraction
 
-$$\begin{aligned} \frac{\partial \hat{x}_m}{\partial x_n} &= \frac{1}{\sigma} \, \frac{\partial c_m}{\partial x_n} - \frac{c_m}{\sigma^2} \, \frac{\partial \sigma}{\partial x_n} && \text{the product rule on } c_m \cdot \sigma^{-1} \\ &= \frac{1}{\sigma} \Big(\delta_{mn} - \frac{1}{N}\Big) - \frac{c_m}{\sigma^2} \, \frac{\hat{x}_n}{N} && \text{put in (12) and (13)} \\ &= \frac{1}{\sigma} \Big(\delta_{mn} - \frac{1}{N} - \frac{\hat{x}_m \hat{x}_n}{N}\Big) && \text{take out } 1 / \sigma \text{, and use } c_m / \sigma = \hat{x}_m. \end{aligned}$$
+$$\begin{aligned} \frac{\partial \hat{x}_m}{\partial x_n} &= \frac{1}{\sigma} \, \frac{\partial c_m}{\partial x_n} - \frac{c_m}{\sigma^2} \, \frac{\partial \sigma}{\partial x_n} && \text{the product rule on } c_m \cdot \sigma^{-1} \\ &= \frac{1}{\sigma} \Big([m = n] - \frac{1}{N}\Big) - \frac{c_m}{\sigma^2} \, \frac{\hat{x}_n}{N} && \text{put in (12) and (13)} \\ &= \frac{1}{\sigma} \Big([m = n] - \frac{1}{N} - \frac{\hat{x}_m \hat{x}_n}{N}\Big) && \text{take out } 1 / \sigma \text{, and use } c_m / \sigma = \hat{x}_m. \end{aligned}$$
 """
 
 # %% [markdown]
@@ -325,7 +326,7 @@ r"""
 
 Put that into (10), and split the sum in three. Whatever has no $m$ in it can move in front of its sum:
 
-$$\frac{\partial L}{\partial x_n} = \frac{1}{\sigma} \Big( \sum_m u_m \delta_{mn} \;-\; \frac{1}{N} \sum_m u_m \;-\; \hat{x}_n \cdot \frac{1}{N} \sum_m u_m \hat{x}_m \Big).$$
+$$\frac{\partial L}{\partial x_n} = \frac{1}{\sigma} \Big( \sum_m u_m \, [m = n] \;-\; \frac{1}{N} \sum_m u_m \;-\; \hat{x}_n \cdot \frac{1}{N} \sum_m u_m \hat{x}_m \Big).$$
 
 The first sum is $u_n$. The other two are means over the batch, which we write with a bar: $\overline{u} = \frac{1}{N} \sum_m u_m$ and $\overline{u\hat{x}} = \frac{1}{N} \sum_m u_m \hat{x}_m$.
 
@@ -367,13 +368,13 @@ So during training the layer keeps running means, as in lesson 08, of the two **
 
 $$\mu_{\text{run}} \leftarrow \mu_{\text{run}} + \alpha \, (\mu - \mu_{\text{run}}), \qquad v_{\text{run}} \leftarrow v_{\text{run}} + \alpha \, \Big(\frac{N}{N - 1} \, v - v_{\text{run}}\Big). \tag{15}$$
 
-Libraries call $\alpha$ `momentum`, although it is the weight of the *new* value.
+Multiplied out, the first is $(1 - \alpha) \, \mu_{\text{run}} + \alpha \mu$, so lesson 08's momentum would be $1 - \alpha$. Libraries give the name `momentum` to $\alpha$ all the same.
 
 Why $N / (N - 1)$? We want the variance $s^2$ of all the data about its true mean $a$, but $v$ is measured about the batch's own mean. Write $x_n - a = c_n + (\mu - a)$, square it, and take the mean over the batch. The mixed term is 0 by (11), which leaves
 
 $$\frac{1}{N} \sum_n (x_n - a)^2 = v + (\mu - a)^2.$$
 
-On average the left side is $s^2$. The last term is on average the variance of $\mu$: the $N$ independent variances add, and dividing by $N$ divides them by $N^2$, to give $s^2 / N$. So $v$ is on average $s^2 - s^2 / N = s^2 (N - 1) / N$, and the factor undoes that.
+On average the left side is $s^2$. The last term is on average the variance of $\mu$. By the two rules of lesson 10, a sum of $N$ independent samples has the variance $N s^2$, and dividing the sum by $N$ divides that by $N^2$, to give $s^2 / N$. So $v$ is on average $s^2 - s^2 / N = s^2 (N - 1) / N$, and the factor undoes that.
 """
 
 # %% [markdown]
@@ -387,6 +388,8 @@ Equations (2) and (3) stay as they are, since step 1 never asked where $\hat{x}$
 The running statistics are not parameters. They get no gradient, and the optimizer never sees them. They are still part of what the model has learned, so `saveModel` stores them.
 
 ## The layer as a class
+
+`X.var(axis=0)` gives the $v$ of each column. It is a flat array of shape $(D,)$, as are the gain and the shift, and NumPy broadcasts such an array as a row.
 """
 
 
@@ -432,7 +435,7 @@ class BatchNorm(BaseLayer):
 r"""
 ## Checking it
 
-Two modes are two functions, and each needs a check.
+Two modes are two functions, and each needs a check. Either would raise an error if it failed, but the cell shows only the last report.
 """
 
 # %%
@@ -538,7 +541,7 @@ assert np.allclose(project([1, -2, 1]), [1, -2, 1])
 r"""
 Nothing is left of $(1, 1, 1)$, which only concerns the mean. Nothing is left of $(-1, 0, 1)$ either, which points straight off the circle. $(1, -2, 1)$ runs along the circle, and passes whole. The orange arrow is always a tangent, because $\hat{x}$ can move in no other direction.
 
-The parts that were removed are not wasted: by (2), they are what $\beta$ and $\gamma$ learn from. And now you can see why an upstream gradient of all ones is useless for checking this layer, as lesson 07 warned. The right answer is then all zeros.
+The parts that were removed are not wasted: by (2), they are what $\beta$ and $\gamma$ learn from. And now you can see why an upstream gradient of all ones is useless for checking this layer, as it was for the softmax in lesson 07. The input's gradient is then all zeros.
 
 ### What that means for the layer before
 
@@ -770,7 +773,7 @@ r"""
 
 In eval mode, batch norm only multiplies each feature by a constant and adds another. So it can be merged into the linear layer before it, and then costs nothing.
 
-Return the weights and the bias of one linear layer that does what `linear` followed by `norm` does in eval mode. Leave both layers as they are.
+Return the weights and the bias of one linear layer that does what `linear` followed by `norm` does in eval mode. Take every number from the two layers, `norm.epsilon` included, and leave them as they are.
 """
 
 
@@ -902,4 +905,6 @@ $$\frac{\partial L}{\partial \beta} = \sum_n G_{n,:}, \qquad \frac{\partial L}{\
 | layer norm | the features, for each sample | no change | `torch.nn.LayerNorm` |
 
 If you forget the closed form, draw the graph and walk it from right to left, adding the branches that leave each node. That works for any layer, and lesson 19 teaches the computer to do it.
+
+Until then the walking is yours: level 3 of the [practice notebook](practice.ipynb) makes up new graphs with a mean or a sum in them, and [assignment 3](assignments/A3.ipynb) has two more ways to normalize, for which nobody hands you equation (14).
 """
