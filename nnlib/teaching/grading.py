@@ -131,6 +131,8 @@ def gradeAll(
             record = replace(record, **asdict(outcome))
         except Unusable as reason:
             record.status = str(reason)
+        except Exception as error:  # One odd file must not stop a class.
+            record.status = f"not run: the grader met {error!r:.200}"
         records.save(record)
         return isSame
 

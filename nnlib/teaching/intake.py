@@ -21,7 +21,7 @@ from nnlib.teaching.errors import TeachingError
 MOST_FILES, MOST_BYTES = 50_000, 4 * 10**9  # In a zip, unpacked.
 LARGEST_FILE, MOST_NOTEBOOKS = 50 * 10**6, 50  # For one student.
 UNREADABLE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
-LITTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|Icon\r")
+LITTER = re.compile(r"\._.*|\.[\w.-]+|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|Icon\r")
 # Canvas writes the name in lower case, or "anon" and a code; then the ids of the user and the file.
 CANVAS = re.compile(
     r"(?P<name>[^A-Z]*?)_?(?P<late>LATE_)?(?P<id>anon_[A-Za-z0-9]+|(?<=_)\d+)"

@@ -89,6 +89,8 @@ class Worker:
             if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
         )
         namespace = self.shell.user_ns if isShared else self.shell.user_ns | {"__name__": "nnlib"}
+        for name in vars(builtins).keys() - answerNames - {"__name__"}:
+            namespace.pop(name, None)  # Such as the `max` of `from numpy import *`.
         namespace.update(self.trusted)
         before = dict(namespace)
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None

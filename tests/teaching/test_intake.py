@@ -58,6 +58,7 @@ def test_canvas(take):
 
 def test_moodle(take):
     expected = {
+        ". Sukarno_10": ". Sukarno_10_assignsubmission_file/A1.ipynb",
         "Jane Doe_11": "Jane Doe_11_assignsubmission_file/A1.ipynb",
         "Jane Doe_12": "Jane Doe_12_assignsubmission_file_/work/A1.IPYNB",
         "Σοφία Ω_13": "Σοφία Ω_13_assignsubmission_file_A1.ipynb.txt",

@@ -38,7 +38,9 @@ def source(tmp_path_factory):
         body = f"    ### BEGIN SOLUTION\n    return {factor} * x\n    ### END SOLUTION"
         cells += [
             makeCell(f"def {name}(x):\n{body}", name),
-            makeCell(hide(f"assert isclose({name}(617), {617 * factor})"), f"cell-{name}1", 2),
+            makeCell(
+                hide(f"assert isclose({name}(max(0, 617)), {617 * factor})"), f"cell-{name}1", 2
+            ),
             makeCell(hide(f"np.allclose({name}(-1), {-factor})"), f"cell-{name}2", 1),
         ]
     cells.append(makeCell(hide("(thrice(1) == 3) + 0.5 * (thrice(2) == 6)"), "partial", 1.5))
@@ -81,9 +83,12 @@ def test_a_failure_costs_only_its_question_and_shows_no_test(source, body):
     assert FAILURES[body] in said and "617" not in said and "isclose" not in said
 
 
-def test_warnings_and_printing_cost_nothing(source):
+def test_warnings_printing_and_shadowed_builtins_cost_nothing(source):
     noise = "print('x' * 10**7, file=sys.stderr); os.write(1, b'{}\\n'); np.log(0); return 2 * x"
-    assert grade(source, noise, before="%matplotlib inline")[0] == {"twice": 3, "thrice": 4.5}
+    assert grade(source, noise, before="%matplotlib inline\nmax = 3")[0] == {
+        "twice": 3,
+        "thrice": 4.5,
+    }
 
 
 def test_replacing_the_checker_gains_nothing(source):
