@@ -2,10 +2,10 @@
 r"""
 # Assignment A2 · Logits, losses and gates
 
-In lessons [05](../05_softmax_cross_entropy.ipynb) to [07](../07_debugging_gradients.ipynb) an entry began to reach the loss along several paths, and an exponential could overflow on the way. Here you meet both difficulties again, in two layers and two losses that the lessons did not show you.
+In lessons [05](../05_softmax_cross_entropy.ipynb) to [07](../07_debugging_gradients.ipynb) one logit moved every output of its row, and an exponential could overflow on the way. Here you meet both difficulties again, in two layers and two losses that the lessons did not show you.
 
 | Question | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 |
-|---|---|---|---|---|---|---|---|---|
+|---|:-:|:-:|:-:|:-:|:-:|:-:|:-:|:-:|
 | | log-softmax | yes or no | smoothing | gate | mend | train | personal | written |
 | Points | 13 | 14 | 13 | 17 | 6 | 7 | 10 | 20 |
 
@@ -260,7 +260,7 @@ Cross-entropy is never content. Even when every sample is sorted rightly, it fal
 
 $$T_{nk} = (1 - \alpha) \, [k = c_n] + \frac{\alpha}{K}, \qquad L = -\frac{1}{N} \sum_n \sum_k T_{nk} \log P_{nk}.$$
 
-As in lesson 05, $P$ is the softmax of the logits $Z$, of shape $(N, K)$. The labels $c$ are whole numbers, of shape $(N,)$, and $[k = c_n]$ is 1 for the true class and 0 for the others. With $K = 3$ and $\alpha = 0.3$, the label 2 becomes the row $(0.1, 0.1, 0.8)$.
+As in lesson 05, $P$ is the softmax of the logits $Z$, of shape $(N, K)$. The labels $c$ are whole numbers, of shape $(N,)$, and the square bracket is 1 for the true class and 0 for the others. With $K = 3$ and $\alpha = 0.3$, the label 2 becomes the row $(0.1, 0.1, 0.8)$.
 
 Write the loss for any $\alpha$ from 0 to 1, called `smoothing` in the code. Every class of a row now has a term in the loss, so begin your derivation from all $K$ of them. Value and gradient must stay right for logits of $\pm 1000$.
 """
@@ -364,7 +364,7 @@ A ReLU lets a value through or not by that value's own sign. A **gated linear un
 $$A = XW + b, \qquad S = \sigma(XV + c), \qquad Y = A \odot S.$$
 
 | | $X$ | $W$ | $b$ | $V$ | $c$ | $A$, $S$, $Y$ |
-|---|---|---|---|---|---|---|
+|---|:-:|:-:|:-:|:-:|:-:|:-:|
 | shape | $(N, D)$ | $(D, M)$ | $(1, M)$ | $(D, M)$ | $(1, M)$ | $(N, M)$ |
 | in the code | `inputData` | `weights` | `bias` | `gateWeights` | `gateBias` | |
 
@@ -588,7 +588,7 @@ def makeRings(pointCount, randomSeed):
 r"""
 Write `fitRings(points, labels, loss)`. It builds a `SequentialModel` that turns points $(N, 2)$ into logits $(N, 3)$, trains it on the 300 points that it is given, and returns it. `loss` is any object with the `forward` and `backward` of a loss on logits and labels.
 
-The model may have **at most 100 parameters**, counting every weight and bias. You have arrived when it gets **95% of new points** right. The layers, the learning rate and the number of steps are your choice; a few thousand steps are enough. Give each layer a `randomSeed`, so that your run is the one that is marked.
+The model may have **at most 100 parameters**, counting every weight and bias. You have arrived when it gets **95% of new points** right. The layers, the learning rate and the number of steps are your choice; a few thousand steps are enough. Give each layer a `randomSeed`, so that every run gives the same model.
 """
 
 
@@ -609,7 +609,7 @@ def fitRings(points, labels, loss):
 
 # %% [markdown]
 r"""
-The check trains under cross-entropy, and shades the plane by the model's probabilities. Once your `SmoothedCrossEntropy` works, it trains under that too, with $\alpha = 0.3$. **Predict first:** how much probability will each model give to the true ring of a typical point? Work out what each loss's target asks for.
+The check trains under cross-entropy, and shades the plane by the model's probabilities. Once your `SmoothedCrossEntropy` works, it trains under that too, with $\alpha = 0.3$. **Predict first:** how much probability will each model give to the true ring of a typical point? Work out what each loss's target asks for, and expect less near a border.
 """
 
 
@@ -698,7 +698,7 @@ r"""
 
 The layer below is made from your student id, so your neighbour has another. Its `forward` is written, and it has three parameters. Go back through its graph one step at a time. A matrix product passes gradients back as in lesson 02, and whatever is shared by the samples gets a sum over them.
 
-The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 2, with hints and worked solutions.
+The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 2, with hints and worked solutions. Your problem comes with a skeleton: copy it into the cell of answer 7, below its first line.
 """
 
 # %% tags=["folded"]

@@ -5,7 +5,7 @@ r"""
 Lessons [08](../08_optimizers.ipynb) to [11](../11_normalization.ipynb) were about sizes: of steps, of weights, and of the values that flow through a network. Here you divide a gradient, a sample and a column of weights, each by its own size. Then you write the activation that GPT-2 uses.
 
 | Question | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 |
-|---|---|---|---|---|---|---|---|---|
+|---|:-:|:-:|:-:|:-:|:-:|:-:|:-:|:-:|
 | | RMSProp | RMSNorm | weight norm | GELU | mend | train | personal | written |
 | Points | 12 | 15 | 18 | 11 | 8 | 6 | 10 | 20 |
 
@@ -192,7 +192,7 @@ $$r_n = \sqrt{\frac{1}{D} \sum_i X_{ni}^2 + \epsilon}, \qquad \hat{X}_{ni} = \fr
 
 $X$ and $Y$ are $(N, D)$, and $\gamma$, called `gain` in the code, is $(1, D)$. The $\epsilon$ is under the root, and outside the sum.
 
-An entry $X_{ni}$ reaches the output directly, and also through $r_n$. Which outputs does each path lead to? Derive the gradient on paper first; question 8 asks for that derivation. It must hold for any $\epsilon$, and for a row that is all zeros.
+An entry $X_{ni}$ reaches the output directly, and also through $r_n$. Which outputs does each path lead to? Derive the gradient on paper first; question 8 asks for that derivation. It must hold for any $\epsilon > 0$, and for a row that is all zeros.
 """
 
 
@@ -288,7 +288,7 @@ In a linear layer, column $j$ of $W$ decides two things at once: by its directio
 $$r_j = \sqrt{\sum_i V_{ij}^2}, \qquad W_{ij} = s_j \, \frac{V_{ij}}{r_j}, \qquad Y = XW + b.$$
 
 | | $X$ | $V$ | $s$ | $b$ | $Y$ |
-|---|---|---|---|---|---|
+|---|:-:|:-:|:-:|:-:|:-:|
 | shape | $(N, D)$ | $(D, M)$ | $(1, M)$ | $(1, M)$ | $(N, M)$ |
 | in the code | `inputData` | `directions` | `scales` | `bias` | |
 
@@ -405,7 +405,7 @@ class WeightNormLinear(WeightNormLinear):
 r"""
 ## 4 · GELU
 
-ReLU multiplies $x$ by 0 or by 1, according to its sign. Dropout multiplies it by 0 or a constant, by chance. **GELU**, the Gaussian error linear unit, lies between the two ideas: it multiplies $x$ by the chance that a standard normal number is below $x$. That chance has no elementary formula, so GPT-2 uses a close fit with $\tanh$, and so do you:
+ReLU multiplies $x$ by 0 or by 1, according to its sign. Dropout multiplies it by 0 or a constant, by chance. **GELU**, the Gaussian error linear unit, lies between the two ideas: it multiplies $x$ by the chance that a number from the normal distribution, with mean 0 and standard deviation 1, is below $x$. That chance has no elementary formula, so GPT-2 uses a close fit with $\tanh$, and so do you:
 
 $$u = \sqrt{\frac{2}{\pi}} \left(x + 0.044715 \, x^3\right), \qquad y = \frac{x}{2} \left(1 + \tanh u\right).$$
 
@@ -633,7 +633,7 @@ Write `fitRawData(X, labels)`. It gets about 250 samples with two features in an
 - It gets 85% of held-out penguins right. On the two moons, which need a curved border, it gets 95%, though one feature is in the thousands and the other varies by tenths.
 - A sample gets the same logits alone as in a batch.
 
-Use any of `nnlib`'s layers and optimizers, and `Trainer` if you like. A thousand steps are enough. Give everything random a `randomSeed`, so that your run is the one that is marked.
+Use any of `nnlib`'s layers and optimizers, and `Trainer` if you like. A thousand steps are enough. Give everything random a `randomSeed`, so that every run gives the same model.
 """
 
 
@@ -752,7 +752,7 @@ r"""
 
 The layer below is made from your student id, so your neighbour has another. Its `forward` is written, and it takes two sums or means along an axis. Go back through its graph one node at a time, as in lesson 11. A value that was stretched along an axis gets a sum along it, and each term of a mean gets an equal share.
 
-The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 3, with hints and worked solutions.
+The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 3, with hints and worked solutions. Your problem comes with a skeleton: copy it into the cell of answer 7, below its first line.
 """
 
 # %% tags=["folded"]
