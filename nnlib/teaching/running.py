@@ -51,7 +51,7 @@ class Run:
         self.timeLeft -= time.monotonic() - start
         if source in self.fatal:
             return self.ask(kind, source)
-        self.history += [(kind, source)] * (kind != "test")
+        self.history.append((kind, source))
         return reply
 
     def send(self, kind: str, source: str) -> dict[str, Any]:

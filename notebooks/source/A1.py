@@ -176,6 +176,8 @@ checkLayer(
 # %% test="prelu-forward" points=3
 # 3 points: the values of `forward`.
 ### BEGIN HIDDEN TESTS
+from nnlib.course.marking import requireForward, requireGradients
+
 X, a = np.random.default_rng(3).normal(size=(7, 4)), np.array([[0.1, 0.3, 0.6, 0.8]])
 Y = np.maximum(X, a * X)
 requireForward(PReLU(a), X, Y)
@@ -282,6 +284,8 @@ checkLayer(
 # %% test="bilinear-forward" points=4
 # 4 points: the values of `forward`.
 ### BEGIN HIDDEN TESTS
+from nnlib.course.marking import requireForward, requireGradients
+
 generator = np.random.default_rng(4)
 X, W, b = (generator.normal(size=shape) for shape in [(6, 5), (3, 2, 4), (1, 4)])
 Y = (X[:, :3, None] * X[:, None, 3:]).reshape(6, 6) @ W.reshape(6, 4) + b
@@ -367,6 +371,8 @@ checkLayer(
 # %% test="huber-forward" points=3
 # 3 points: the value of `forward`, at the threshold 1.
 ### BEGIN HIDDEN TESTS
+from nnlib.course.marking import requireForward, requireGradients
+
 Y, T = 1.5 * np.random.default_rng(5).normal(size=(2, 7, 3))
 size = np.abs(Y - T)
 L = {d: np.mean(np.minimum(size, d) * (size - np.minimum(size, d) / 2)) for d in (0.4, 1, 2.5)}
@@ -420,7 +426,7 @@ This layer makes a soft step for each feature $i$, at a place $c_i$ that it lear
 
 $$Y_{ni} = \tanh(X_{ni} - c_i).$$
 
-Its `forward` is right. Its `backward` has three mistakes, and one of them hides the other two. Run the check, read what it says, mend what you can, and run it again.
+Its `forward` is right. Its `backward` has three mistakes. Derive both gradients, run the check, and find the place in the code that each of its sentences is about.
 """
 
 
@@ -465,6 +471,8 @@ checkLayer(
 # %% test="mend-input" points=2
 # 2 points: the gradient of the input.
 ### BEGIN HIDDEN TESTS
+from nnlib.course.marking import requireGradients
+
 X, c = np.random.default_rng(6).normal(size=(5, 3)), np.array([[0.3, -0.6, 1]])
 requireGradients(SoftStep(c), X, np.tanh(X - c), tensors=["input"])
 ### END HIDDEN TESTS
@@ -580,7 +588,7 @@ def fitLinear(X, T, loss):
 r"""
 ## 7 · A problem of your own
 
-The layer below is made from your student id, so your neighbour has another. Its `forward` is written. Go back through its graph one step at a time, as in lesson 01, and add the branches wherever a value is used twice.
+The layer below is made from your student id, so your neighbour has another. Its `forward` is written. Go back through its graph one step at a time, as in lesson 01, and add the branches wherever a value is used twice. Paste the skeleton that is shown over the class in the cell `# Answer 7`, and finish it there.
 
 The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 1, with hints and worked solutions.
 """

@@ -1,5 +1,6 @@
 """Each assignment: its editions, and what the key, the blank and wrong answers earn."""
 
+import builtins
 import copy
 import re
 
@@ -60,6 +61,17 @@ def test_no_question_depends_on_the_answer_to_another(name):
         assert others.pop(question.name)
         for cell in [answers[question.name], *question.tests]:
             assert not findNames(cell.source).uses & frozenset().union(*others.values())
+
+
+@forAssignments
+def test_no_question_depends_on_the_tests_of_another(name):
+    """Those may never have run, or have died with their worker."""
+    assignment = load(name)
+    for question in assignment.automatic:
+        known = {*dir(builtins), *assignment.givenNames, *assignment.answerNames[question.name]}
+        for names in (findNames(test.source) for test in question.tests):
+            known |= names.binds
+            assert names.uses <= known, question.name
 
 
 @forAssignments
