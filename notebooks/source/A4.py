@@ -577,7 +577,7 @@ The CNN of lesson 13 turned a picture into ten numbers. A network with convoluti
 
 Write `trainDenoiser(noisy, clean)`. Both arguments are $(256, 1, 28, 28)$: digits with pixels from 0 to 1, with and without normal noise of standard deviation 0.4. Build a model from `nnlib`'s layers, train it to turn `noisy` into `clean`, and return it. Its output must have the shape of its input, whatever the height and width.
 
-The measure is the mean squared error on digits that it has not seen. The noisy pictures themselves score $0.4^2 = 0.16$. Get below **0.035**, which one linear filter can do, and then below **0.02**, which takes more. Two small convolutions and 200 steps on small batches are enough. Keep the training to a few seconds, and fix your seeds, so that the model which is marked is the one that you saw.
+The measure is the mean squared error on digits that it has not seen. The noisy pictures themselves score $0.4^2 = 0.16$. Get below **0.035**, which one linear filter can do, and then below **0.02**, which takes more. Two small convolutions and 200 steps on small batches are enough. Keep the training to a few seconds. The marks come from training on other digits, so leave a margin.
 """
 
 

@@ -338,15 +338,15 @@ class GRU(GRU):
 r"""
 ## 3 · Reading in both directions
 
-In "the bank of the river", what "bank" means is settled three words later, and a recurrent layer has seen only what came before. When the whole sequence is at hand, a **bidirectional** layer reads it twice, with two layers $f$ and $f'$. The second reads from the last step to the first.
+In "the bank of the river", what "bank" means is settled three words later, and a recurrent layer has seen only what came before. When the whole sequence is at hand, a **bidirectional** layer reads it twice, with two layers $f_0$ and $f_1$. The second reads from the last step to the first.
 
 Let $\operatorname{rev}$ reverse time: $\operatorname{rev}(X)_t = X_{T-1-t}$, or `X[:, ::-1]` in code. The two outputs are put side by side, along the last axis:
 
-$$Y = \big(\, f(X) \;\big|\; \operatorname{rev}(f'(\operatorname{rev}(X))) \,\big).$$
+$$Y = \big(\, f_0(X) \;\big|\; \operatorname{rev}(f_1(\operatorname{rev}(X))) \,\big).$$
 
-The outer $\operatorname{rev}$ makes both parts of $Y_t$ belong to the same step. $X$ is $(N, T, D)$. The layers put out $(N, T, H)$ and $(N, T, H')$, where $H'$ need not equal $H$, so $Y$ is $(N, T, H + H')$.
+The outer $\operatorname{rev}$ makes both parts of $Y_t$ belong to the same step. $X$ is $(N, T, D)$. The layers put out $(N, T, H_0)$ and $(N, T, H_1)$, whose widths may differ, so $Y$ is $(N, T, H_0 + H_1)$.
 
-In code $f$ is `leftToRight` and $f'$ is `rightToLeft`. They may be any layers, so use only their `forward` and `backward`, and the shapes of what these return. What does each need as its upstream gradient?
+In code $f_0$ is `leftToRight` and $f_1$ is `rightToLeft`. They may be any layers, so use only their `forward` and `backward`, and the shapes of what these return. What does each need as its upstream gradient?
 """
 
 
@@ -564,7 +564,7 @@ Write `trainQuoteTagger(tokens, labels)`. Both are integers of shape $(512, 12)$
 
 Build a model from `nnlib`'s layers that turns tokens $(N, T)$ into logits $(N, T, 2)$, train it, and return it. It should label **98%** of the steps of new sequences correctly, and **95%** of the steps of sequences five times as long as any that it has seen.
 
-A narrow layer and a few hundred steps are enough, though the loss may stand still for a while before it falls. Keep the training to a few seconds, and fix your seeds, so that the model which is marked is the one that you saw.
+A narrow layer and a few hundred steps are enough, though the loss may stand still for a while before it falls. Keep the training to a few seconds. The marks come from training on other sequences, so make sure that your recipe works from several seeds.
 """
 
 
@@ -665,15 +665,15 @@ def trainQuoteTagger(tokens, labels):
 r"""
 ## 6 · One step of the GRU, in writing
 
-Your teacher marks this one. Start from the formulas of question 2, and give a reason for each step. Write $E_t = \partial L / \partial S_t$ for the whole gradient of the state: $G_t$ plus the carry $R_t$ from the next step.
+Your teacher marks this one. Start from the formulas of question 2, and give a reason for each step. Write $G^S_t = \partial L / \partial S_t$ for the whole gradient of the state: $G_t$ plus the carry $R_t$ from the next step.
 
-**(a)** Given $E_t$, derive the gradients $\Delta^g_t$, $\Delta^z_t$ and $\Delta^r_t$ of the blocks $A^g_t$, $A^z_t$ and $A^r_t$. Say why one of them has to wait for another. (8 points)
+**(a)** Given $G^S_t$, derive the gradients $\Delta^g_t$, $\Delta^z_t$ and $\Delta^r_t$ of the blocks $A^g_t$, $A^z_t$ and $A^r_t$. Say why one of them has to wait for another. (8 points)
 
 **(b)** Derive the gradient of $B_t$. Then list every path from $S_{t-1}$ to $S_t$, and derive the carry $R_{t-1}$. (7 points)
 
 **(c)** Let $U = 0$, let $z_t$ be the same number $z$ at every step, and let the loss depend on the last step only. By what factor does the state's gradient shrink over $m$ steps back? If $W$ is 0 in its $z$ block, which bias there leaves half of the gradient after 100 steps, and what does that cost the candidate? (5 points)
 
-Double-click the next cell to write in it. Formulas go between dollar signs: `$E_t \odot z_t$` gives $E_t \odot z_t$. You may also paste a photograph of your handwriting into the cell.
+Double-click the next cell to write in it. Formulas go between dollar signs: `$G^S_t \odot z_t$` gives $G^S_t \odot z_t$. You may also paste a photograph of your handwriting into the cell.
 """
 
 # %% [markdown] answer="gru-derivation" points=20
@@ -683,11 +683,11 @@ r"""
 ### BEGIN SOLUTION
 **(a)** Everything after the two products works entry by entry, so each step back multiplies by a local slope. The candidate reaches $S_t$ at the rate $1 - z_t$, and the tanh has the slope $1 - g_t^2$:
 
-$$\Delta^g_t = E_t \odot (1 - z_t) \odot (1 - g_t^2).$$
+$$\Delta^g_t = G^S_t \odot (1 - z_t) \odot (1 - g_t^2).$$
 
 The update gate is in both terms of $S_t$, at the rates $S_{t-1}$ and $-g_t$. The two branches add, and the sigmoid's slope follows:
 
-$$\Delta^z_t = E_t \odot (S_{t-1} - g_t) \odot z_t \odot (1 - z_t).$$
+$$\Delta^z_t = G^S_t \odot (S_{t-1} - g_t) \odot z_t \odot (1 - z_t).$$
 
 The reset gate acts only inside the tanh, so it has to wait for $\Delta^g_t$, the gradient of the tanh's argument. It moves that argument at the rate $B^g_t$:
 
@@ -699,9 +699,9 @@ $$\frac{\partial L}{\partial B_t} = \big(\, \Delta^r_t \;\big|\; \Delta^z_t \;\b
 
 $S_{t-1}$ reaches $S_t$ by four paths: through each of the three blocks of $B_t$, and directly, at the rate $z_t$. The first three together are the linear layer $B_t = S_{t-1} U$. The branches add:
 
-$$R_{t-1} = E_t \odot z_t + \frac{\partial L}{\partial B_t} \, U^\top.$$
+$$R_{t-1} = G^S_t \odot z_t + \frac{\partial L}{\partial B_t} \, U^\top.$$
 
-**(c)** With $U = 0$ only the direct path is left, and $G_{t-1} = 0$, so $E_{t-1} = z \, E_t$. Over $m$ steps the factor is $z^m$. From $z^{100} = 1/2$ we get $z = 0.9931$, and the bias is $\ln(z / (1 - z)) \approx 5.0$. The candidate then enters at the rate $1 - z \approx 0.007$, and its gradient has the same factor. So an entry cannot keep its state and take in much at the same step, which the LSTM's two separate gates allow.
+**(c)** With $U = 0$ only the direct path is left, and $G_{t-1} = 0$, so $G^S_{t-1} = z \, G^S_t$. Over $m$ steps the factor is $z^m$. From $z^{100} = 1/2$ we get $z = 0.9931$, and the bias is $\ln(z / (1 - z)) \approx 5.0$. The candidate then enters at the rate $1 - z \approx 0.007$, and its gradient has the same factor. So an entry cannot keep its state and take in much at the same step, which the LSTM's two separate gates allow.
 
 ### BEGIN MARK SCHEME
 | Part | For | Points |

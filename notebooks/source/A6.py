@@ -89,7 +89,7 @@ in radians, where the constant $\beta$ is called `base`. So the first pair turns
 
 $$Y_{t,2p} = X_{t,2p} \cos\varphi_{tp} - X_{t,2p+1} \sin\varphi_{tp}, \qquad Y_{t,2p+1} = X_{t,2p} \sin\varphi_{tp} + X_{t,2p+1} \cos\varphi_{tp}.$$
 
-$X$ and $Y$ are $(N, T, d)$ with an even $d$, or have an axis of heads as well, after the first. Every sample and every head gets the same angles, and $T$ may change from one call to the next. Write both methods; `X[..., 0::2]` is the first feature of every pair.
+$X$ and $Y$ are $(N, T, d)$ with an even $d$, or $(N, \text{heads}, T, d)$. Every sample and every head gets the same angles, and $T$ may change from one call to the next. Write both methods; `X[..., 0::2]` is the first feature of every pair.
 """
 
 
@@ -455,7 +455,7 @@ class PaddedAttention(PaddedAttention):
 r"""
 ## 4 · Three smooth rules for the tape
 
-The tape of `nnlib.autograd` cannot yet compute rotary positions, which need a sine and a cosine. Nor has it a square root of its own. Each operation that it knows is a `Rule` in the table `RULES`, made of two functions:
+The tape of `nnlib.autograd` could not learn the angles of rotary positions, because it knows no sine and no cosine. Nor has it a square root of its own. Each operation that it knows is a `Rule` in the table `RULES`, made of two functions:
 
 - `forward(*inputs)` gives the output $Y$;
 - `backward(G, Y, *inputs)` gives a **tuple**, with one gradient for each input.
@@ -803,7 +803,7 @@ $$Y = X W + (X A) \, B$$
 
 by gradient descent, leaves $W$ unchanged, and returns $A$ and $B$ as arrays, of shapes $(D, r)$ and $(r, M)$. The arrays $X$ and $W$ are $(N, D)$ and $(D, M)$. You never see the targets: `findLoss(Y)` takes a `Tensor`, and returns the loss as a `Tensor`. After the loss's `backward()`, each tensor that led to it has its `value` and its `gradient`.
 
-Choose the start, the learning rate and the number of steps yourself, and think before you start both matrices at zero. $D$ and $M$ are about 10, the features have a variance of 1, and the loss is a mean. You have arrived when each entry of $A B$ is within 0.02 of the best correction, whose entries are about 1 at most. A thousand steps take under a second.
+Choose the start, the learning rate and the number of steps yourself, and think before you start both matrices at zero. $D$ and $M$ are about 10, the features have a variance of 1, and the loss is a mean. You have arrived when each entry of $A B$ is within 0.02 of the best correction, whose entries lie between $-2$ and 2. A thousand steps take under a second.
 """
 
 
