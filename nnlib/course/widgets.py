@@ -1,6 +1,7 @@
 """A figure with controls: redrawn in place, and a still picture where there is no kernel."""
 
 import asyncio
+import gc
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -150,6 +151,9 @@ def explore(draw: Callable[..., Any], altText: str, height: float = 3.4, **contr
     `draw` gets an empty figure. One that trains should update its artists and `yield` now and
     then: each `yield` shows the figure as it stands.
     """
+    if not explorers:  # Searching the libraries' objects for garbage would stall a frame by 0.1 s.
+        gc.collect()
+        gc.freeze()
     explorer = Explorer(draw, altText, height, controls)
     explorers[:] = [*explorers[-19:], explorer]
     view = {
