@@ -216,7 +216,7 @@ We are free to choose the moves. Choose $\Delta\theta_p = -\eta \, g_p$, for a s
 
 $$\Delta L \approx \sum_p g_p \cdot (-\eta \, g_p) = -\eta \sum_p g_p^2. \tag{3}$$
 
-A square is never negative, so the loss falls unless every $g_p$ is 0. No other small move of the same length does better: the first sum is a dot product of two vectors, which is most negative when they point in opposite directions. Taking this step again and again is **gradient descent**:
+A square is never negative, so the loss falls unless every $g_p$ is 0. No other small move of the same length does better: the first sum is the dot product of the gradient with the move, and a dot product is most negative when its two vectors point in opposite directions. Taking this step again and again is **gradient descent**:
 
 $$\boxed{\theta \leftarrow \theta - \eta \, \frac{\partial L}{\partial \theta}} \tag{4}$$
 
@@ -328,7 +328,7 @@ showFigure(
 
 # %% [markdown]
 r"""
-At $3 \cdot 10^{-5}$ the loss grows without limit: the run **diverges**. Just below that, it drops quickly and then all but stops, at twice the best loss. The curve looks finished, yet the line has less than half the slope that it should have, and the bias has hardly left 0.
+At $3 \cdot 10^{-5}$ the loss grows without limit: the run **diverges**. At the two smaller rates it drops quickly and then all but stops, at twice the best loss. The curve looks finished, yet the line has less than half the slope that it should have, and the bias has hardly left 0.
 
 ## What limits the learning rate
 
@@ -340,7 +340,7 @@ Let $(w^*, b^*)$ be the best line and $e^*_n$ its errors. Measure how far we are
 
 $$\frac{\partial L}{\partial w} = 2 \, \big(\overline{x e^*} + \overline{x^2} \, u + \overline{x} \, v\big), \qquad \frac{\partial L}{\partial b} = 2 \, \big(\overline{e^*} + \overline{x} \, u + v\big).$$
 
-At the lowest point, where $u = v = 0$, both derivatives are 0. So the two terms with $e^*$ are 0. A step changes $u$ as it changes $w$, and $v$ as it changes $b$, and rule (4) becomes
+At the lowest point, where $u = v = 0$, both derivatives are 0. So the two terms with $e^*$ are 0. The best line stays put, so a step that subtracts $\eta \, \partial L / \partial w$ from $w$ subtracts the same from $u$, and likewise for $b$ and $v$. Rule (4) becomes
 
 $$u \leftarrow \big(1 - 2\eta \, \overline{x^2}\big) \, u - 2\eta \, \overline{x} \, v, \qquad v \leftarrow (1 - 2\eta) \, v - 2\eta \, \overline{x} \, u. \tag{5}$$
 """
@@ -358,7 +358,7 @@ One rate has to serve both parameters, and none can. The fault is in the size of
 
 ## Standardizing the features
 
-Equation (5) also says which inputs we would like: those with $\overline{x} = 0$ and $\overline{x^2} = 1$. We can have them. Subtract the mean $\mu = \overline{x}$, and divide by the **standard deviation** $\sigma$, the square root of the mean of $(x - \mu)^2$:
+Equation (5) also says which inputs we would like: those with $\overline{x} = 0$ and $\overline{x^2} = 1$. We can have them. Subtract the mean $\mu = \overline{x}$, and divide by the **standard deviation** $\sigma$, the square root of the mean of $(x - \mu)^2$. This $\sigma$ is a number, and has nothing to do with the sigmoid.
 
 $$\boxed{\hat{x} = \frac{x - \mu}{\sigma}} \tag{6}$$
 
@@ -433,7 +433,7 @@ The rings are circles, so the negative gradient points straight at the star, and
 | 1 | $-1$ | jumps between two points for ever |
 | above 1 | below $-1$ | overshoots by more and more, and leaves the map |
 
-The next cell holds every row to equation (7). Then it repeats the fit that 5,000 steps could not finish.
+The next cell tests a rate from each row against equation (7). Then it repeats the fit that 5,000 steps could not finish.
 """
 
 # %%
@@ -481,7 +481,7 @@ That is half of the opening puzzle. The other half is that lesson 02's loss was 
 
 We want a step that does not grow with the batch, so something must divide by $N$. In this course, as in PyTorch, **the loss averages and the layers sum**. Other code does it the other way round: the loss is a plain sum, and each layer averages its own parameters' gradients.
 
-Call the summed loss $S$. It is equation (1) without the fraction, so its gradient is equation (2) without it:
+Call the summed loss $S$. It is equation (1) without the fraction, so its gradient $G^S$ is equation (2) without it. The raised $S$ is a label, not a power.
 
 $$S = \sum_{n} \sum_{j} E_{nj}^2, \qquad G^S = \frac{\partial S}{\partial Y} = 2E.$$
 
@@ -514,9 +514,12 @@ In lesson 02 the checker called a mean over the batch a mistake, and these are i
 
 Equation (2) says that the averaged loss sends back $G = G^S / (NM)$. A constant factor can be moved out of a matrix product, so the two conventions give the weights these gradients:
 
-$$\text{mean loss, summing layer:} \quad X^\top \frac{G^S}{NM} = \frac{X^\top G^S}{NM}, \qquad\qquad \text{summed loss, averaging layer:} \quad \frac{X^\top G^S}{N}. \tag{8}$$
+$$\begin{aligned}
+\text{mean loss, summing layer:} \quad & X^\top \frac{G^S}{NM} = \frac{X^\top G^S}{NM} \\[8pt]
+\text{summed loss, averaging layer:} \quad & \frac{X^\top G^S}{N}
+\end{aligned} \tag{8}$$
 
-The bias is the same, with a sum of rows in place of the product. With $M = 1$ the two are equal.
+With $M = 1$ the two are equal. So are the bias's two gradients, which have a sum of rows in place of the product.
 
 To test that, `takeStep` builds one layer, or several in a row, from fixed seeds. It trains for one step, and returns how far every parameter moved. `ravel` lays an array out flat, and `np.concatenate` joins flat arrays into one.
 """
@@ -620,7 +623,7 @@ r"""
 
 On the left, the factor enters once and travels with the gradient. On the right, what travels is always the gradient of the sum, and each layer divides only what it keeps. Either way, **each parameter's gradient is divided exactly once**.
 
-If layer 2 also divided what it sends, layer 1 would divide that again, and get $1 / N^2$. A third layer below would get $1 / N^3$.
+If layer 2 also divided what it sends, layer 1 would divide that again, and get $1 / N^2$. With three layers, the first would get $1 / N^3$.
 """
 
 
@@ -834,7 +837,7 @@ class RelativeError(RelativeError):
 r"""
 ### Exercise 4: back to millimetres
 
-Write `fitMasses`. It gets raw features $X$ of shape $(N, D)$ and targets of shape $(N, 1)$. It should standardize the features, train a `LinearLayer` by gradient descent, and return weights $(D, 1)$ and a bias $(1, 1)$ that work on the **raw** features. The check gives it the flipper and both bill measurements, and compares the result with least squares.
+Write `fitMasses`. It gets raw features $X$ of shape $(N, D)$ and targets of shape $(N, 1)$. It should standardize the features, train a `LinearLayer` by gradient descent, and return weights $(D, 1)$ and a bias $(1, 1)$ that work on the **raw** features. The check gives it the flipper and both bill measurements, and compares the result with least squares. These three are related to one another, so even after standardizing the bowl is not round: allow a few hundred steps at rate 0.1.
 """
 
 
@@ -851,17 +854,26 @@ def compareWithLeastSquares():
     weights, bias = fitMasses(X.copy(), masses.copy())
     assert np.all(np.abs(weights) < 1e3), "The weights exploded. Try a lower rate."
     unconverted = [(best[:3] * X.std(axis=0)[:, None], "These are for standardized features.")]
-    return checkAll(
+    feedback = checkAll(
         weights=checkAnswer(weights, best[:3], unconverted, tolerance=0.01),
         bias=checkAnswer(bias, best[3:], tolerance=0.01),
     )
+    if not feedback and (np.shape(weights), np.shape(bias)) == ((3, 1), (1, 1)):
+        yours, lowest = (
+            np.mean((X @ W + b - masses) ** 2) for W, b in ((weights, bias), (best[:3], best[3:]))
+        )
+        assert yours > 1.5 * lowest, (
+            f"Close: your loss is {yours:.5f}, and the lowest is {lowest:.5f}. "
+            "Take more steps, at a rate near 0.1."
+        )
+    return feedback
 
 
 checkWork(compareWithLeastSquares)
 
 # %% [markdown] tags=["hint"]
 r"""
-The three features are related to one another, so the bowl is not round: allow a few hundred steps at rate 0.1. Then put equation (6) into $y = \sum_i \hat{x}_i W_{i,0} + b$, and collect what multiplies each $x_i$ and what is left over.
+After training, put equation (6) into $y = \sum_i \hat{x}_i W_{i,0} + b$, and collect what multiplies each $x_i$ and what is left over.
 """
 
 # %% [markdown] tags=["solution"]
@@ -910,4 +922,6 @@ r"""
 The steepest direction of the loss surface limits the learning rate, and the flattest sets the number of steps. Standardizing brings the two closer together.
 
 Divide by $N$ exactly once: in the loss, as the rest of this course does, or in each layer's parameter gradients. With $M$ outputs, `MSELoss()` divides by $M$ as well. And give targets the shape of the predictions.
+
+Level 2 of the [practice notebook](practice.ipynb) deals you new layers with parameters, for as long as you want to drill their gradients. Once those come out right, you have all that [assignment A1](assignments/A1.ipynb) asks for.
 """

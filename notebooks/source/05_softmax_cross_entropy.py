@@ -14,7 +14,15 @@ import copy
 import numpy as np
 
 import nnlib
-from nnlib import BaseLayer, LinearLayer, MSELoss, SGDOptimizer, assertGradients, checkGradients
+from nnlib import (
+    BaseLayer,
+    BaseLoss,
+    LinearLayer,
+    MSELoss,
+    SGDOptimizer,
+    assertGradients,
+    checkGradients,
+)
 from nnlib.course import (
     checkAll,
     checkAnswer,
@@ -42,7 +50,7 @@ r"""
 
 Each of our penguins is an Adelie, a Chinstrap or a Gentoo. These are the **classes**, and a bird's **label** is the number of its class: 0, 1 or 2. We want to tell the label from the length and the depth of the bill, both standardized.
 
-Lesson 04 can already predict a number. So let us fit a linear layer to the labels with the mean squared error, and round its output. The numbering of the species was arbitrary, so we try it with each species in the middle.
+Lesson 04 can already predict a number. So let us fit a linear layer to the labels with the mean squared error, and round its output. The numbering of the species was arbitrary, so we try it with each species in the middle, as number 1.
 """
 
 # %%
@@ -59,7 +67,7 @@ def fitNumbers(numbers):
         loss.forward(layer.forward(bills), numbers[species][:, None])
         layer.backward(loss.backward())
         optimizer.step(layer)
-    guesses = layer.forward(bills)[:, 0].round().clip(0, 2)
+    guesses = layer.forward(bills)[:, 0].round().clip(0, 2)  # The nearest of 0, 1 and 2.
     return layer, np.mean(guesses == numbers[species])  # The mean of True and False is a fraction.
 
 
@@ -95,7 +103,7 @@ Probabilities must be positive and add up to 1. The exponential makes each score
 
 $$\boxed{p_j = \frac{e^{z_j}}{S}, \qquad S = \sum_m e^{z_m}} \tag{1}$$
 
-In this lesson $j$, $k$ and $m$ all count classes, and $\log$ is the natural logarithm. Our pencil example is $z = (0, \log 3, \log 6)$. Its exponentials are $(1, 3, 6)$, so $S = 10$ and $p = (0.1, 0.3, 0.6)$.
+In this lesson $j$, $k$ and $m$ all count classes, and $\log$ is the natural logarithm $\ln$, as `np.log` is. Our pencil example is $z = (0, \log 3, \log 6)$. Its exponentials are $(1, 3, 6)$, so $S = 10$ and $p = (0.1, 0.3, 0.6)$.
 
 ### Only differences matter
 
@@ -120,9 +128,9 @@ p = softmax(z)
 with np.errstate(over="ignore", invalid="ignore"):
     unshifted = np.exp(z + 1000) / np.exp(z + 1000).sum()
 
-print(f"z:                     {p}")
-print(f"z + 1000, as in (1):   {unshifted}")
-print(f"z + 1000, stable form: {softmax(z + 1000)}")
+print(f"p from z:                     {p}")
+print(f"p from z + 1000, as in (1):   {unshifted}")
+print(f"p from z + 1000, stable form: {softmax(z + 1000)}")
 assert np.allclose(p, [0.1, 0.3, 0.6]) and np.allclose(softmax(z + 1000), p)
 assert np.isnan(unshifted).all()
 
@@ -210,7 +218,7 @@ $$\begin{aligned}
 
 The first line is the vector-Jacobian product $gJ$. The last line gives the same numbers with no $J$. Its sum is the same for every $k$, so we compute it once. That matters: with 50,000 classes, as a language model may have, $J$ has 2.5 billion entries for each sample.
 
-Samples do not meet, so a batch does this row by row:
+Samples do not meet, so a batch does this row by row. Stack the rows $p$ into $P$, and the rows $g$ into $G$:
 
 $$\boxed{\frac{\partial L}{\partial Z} = P \odot (G - \bar{g}), \qquad \bar{g}_n = \sum_j G_{nj} P_{nj}} \tag{4}$$
 
@@ -293,7 +301,7 @@ Take one sample, with label $c$ and loss $\ell = -\log p_c$. Write its label as 
 
 ### Through the Jacobian
 
-The loss uses $p_c$ alone, and the derivative of $\log p$ is $1/p$. So $g_c = -1/p_c$, and every other $g_j$ is 0:
+The loss uses $p_c$ alone, and the derivative of $\log p$ is $1/p$. So $g_c = \partial \ell / \partial p_c = -1/p_c$, and every other $g_j$ is 0:
 
 $$\begin{aligned}
 \frac{\partial \ell}{\partial z_k} &= \sum_j g_j \, J_{jk} = -\frac{1}{p_c} \, J_{ck} && \text{only } j = c \text{ is left} \\
@@ -306,6 +314,8 @@ $$\begin{aligned}
 Put (1) into the loss before differentiating. The logarithm of a quotient is a difference, and $\log e^{z_c} = z_c$:
 
 $$\ell = -\log \frac{e^{z_c}}{S} = \log S - z_c. \tag{6}$$
+
+Now differentiate. The term $z_c$ has the derivative 1 if $k = c$, and 0 otherwise:
 
 $$\begin{aligned}
 \frac{\partial \ell}{\partial z_k} &= \frac{1}{S} \, \frac{\partial S}{\partial z_k} - [k = c] && \text{chain rule on } \log S \\
@@ -331,7 +341,7 @@ assert np.allclose(throughJacobian, [0.1, -0.7, 0.6]) and np.allclose(directly, 
 r"""
 ### The logarithm undoes the saturation
 
-Look again at the step where $p_c$ cancels. When the model is sure of a wrong class, $p_c$ is tiny, and so is the Jacobian. The logarithm's slope $-1/p_c$ is huge by the same factor.
+Look again at the step where $p_c$ cancels. When the model is sure of a wrong class, $p_c$ is tiny, and so is every $J_{ck}$, which has $p_c$ as a factor. The slope of the loss, $-1/p_c$, is huge by the same factor.
 
 A squared miss, $(1 - p_c)^2$, has no such slope. Its gradient for the true logit is $-2(1 - p_c) \cdot J_{cc} = -2 p_c (1 - p_c)^2$, which keeps the factor $p_c$.
 """
@@ -370,7 +380,7 @@ def logSumExp(Z):
     return largest + np.log(np.exp(Z - largest).sum(axis=-1, keepdims=True))  # Equation (8)
 
 
-class CrossEntropy:
+class CrossEntropy(BaseLoss):
     def forward(self, predictions, targets):
         Z, T = predictions, np.eye(predictions.shape[1])[targets]
         self.probabilityCache, self.oneHotCache = softmax(Z), T
@@ -497,7 +507,7 @@ for layer in (Softmax(), DiagonalSoftmax()):
     layer.forward(Z)
     name = type(layer).__name__
     rowSums[name] = layer.backward(G).sum(axis=1)
-    print(f"{name:16} {rowSums[name].round(6) + 0}")
+    print(f"{name:16} {rowSums[name].round(6) + 0}")  # Adding 0 turns -0 into 0.
 
 assert np.allclose(rowSums["Softmax"], 0) and np.abs(rowSums["DiagonalSoftmax"]).max() > 0.05
 
@@ -672,7 +682,7 @@ Derive $\partial L / \partial Z$ and write the loss. It must stay finite when a 
 
 
 # %% tags=["exercise"]
-class WeightedCrossEntropy:
+class WeightedCrossEntropy(BaseLoss):
     def __init__(self, classWeights):
         self.classWeights = np.array(classWeights, dtype=float)
 
@@ -739,7 +749,7 @@ r"""
 | | Forward | Backward | PyTorch |
 |---|---|---|---|
 | softmax | $p_j = e^{z_j} / \sum_m e^{z_m}$ | $P \odot (G - \bar{g})$ | `torch.nn.Softmax(dim=-1)` |
-| cross-entropy on logits | the mean of $\log \sum_m e^{z_m} - z_c$ | $(P - T) / N$ | `torch.nn.CrossEntropyLoss` |
+| cross-entropy on logits | the mean of $\log \big(\sum_m e^{z_m}\big) - z_c$ | $(P - T) / N$ | `torch.nn.CrossEntropyLoss` |
 
 Every logit affects every probability in its row, at the rate $J_{jk} = p_j([j = k] - p_k)$. Only differences between logits matter. So you may subtract the largest before you exponentiate, and each row of the gradient adds up to 0.
 

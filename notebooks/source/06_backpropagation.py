@@ -101,7 +101,7 @@ But look at what fills the page. The same few pieces, such as `tanh(x0*w000 + x1
 
 ## A chain of layers
 
-Stop substituting one layer into the next, and give each result a name. Number the layers $\ell = 0, 1, \dots, R - 1$. Layer $\ell$ is a function $f_\ell$ that turns the array $X^{(\ell)}$ into the array $X^{(\ell+1)}$. The raised number in brackets is a label, not a power.
+Stop substituting one layer into the next, and give each result a name. From now on a linear layer and an activation count as two layers, as they do in code. Number the $R$ layers $\ell = 0, 1, \dots, R - 1$, so that $\ell$ is no longer lesson 05's loss of one sample. Layer $\ell$ is a function $f_\ell$ that turns the array $X^{(\ell)}$ into the array $X^{(\ell+1)}$. The raised number in brackets is a label, not a power.
 
 $$X^{(0)} \xrightarrow{\;f_0\;} X^{(1)} \xrightarrow{\;f_1\;} \cdots \xrightarrow{\;f_{R-1}\;} X^{(R)} \xrightarrow{\;\text{loss}\;} L$$
 
@@ -118,7 +118,7 @@ r"""
 
 Fix one entry $X^{(\ell)}_{ni}$, and ask the two questions of lesson 02. Which numbers does it affect, and how fast?
 
-It affects everything to its right. But in a chain nothing skips a layer, so **every route from it to $L$ passes through $X^{(\ell+1)}$**. Take one branch for each entry $(m, j)$ of that array, multiply the rates along the branch, and add:
+It affects everything to its right. But in a chain nothing skips a layer, so **every route from it to $L$ passes through $X^{(\ell+1)}$**. Take one branch for each entry of that array, in row $m$ and column $j$, multiply the rates along the branch, and add:
 
 $$\frac{\partial L}{\partial X^{(\ell)}_{ni}} = \sum_{m,j} \frac{\partial L}{\partial X^{(\ell+1)}_{mj}} \, \frac{\partial X^{(\ell+1)}_{mj}}{\partial X^{(\ell)}_{ni}}.$$
 
@@ -154,7 +154,7 @@ Here is a chain of three layers, and one sample. With so few arrays, plain lette
 
 $$A = XW + b, \qquad H = \max(0, A), \qquad Y = HV + c, \qquad L = (Y - T)^2.$$
 
-The entries of $H$ are neither input nor output, so they are called **hidden units**. A linear layer and its activation together make one **hidden layer**. The numbers are
+The entries of $H$ are the hidden units of lesson 03. The linear layer and the activation that compute them are together called one **hidden layer**. The numbers are
 
 $$X = \begin{pmatrix} 1 & 2 \end{pmatrix} \quad W = \begin{pmatrix} 2 & -3 & -1 \\ 1 & 1 & 3 \end{pmatrix} \quad b = \begin{pmatrix} -1 & -1 & -3 \end{pmatrix} \quad V = \begin{pmatrix} 2 \\ 5 \\ -1 \end{pmatrix} \quad c = 1 \quad T = 2.$$
 
@@ -177,7 +177,7 @@ Now go back. Every formula is from lessons 02 to 04, and $\odot$ multiplies entr
 | 5 | $\partial L / \partial Y = 2 (Y - T)$ | $2 \cdot (5 - 2)$ | $6$ |
 | 6 | $\partial L / \partial V = H^\top (\partial L / \partial Y)$ | $(3, 0, 2)^\top \cdot 6$ | $(18, 0, 12)^\top$ |
 | 7 | $\partial L / \partial H = (\partial L / \partial Y) \, V^\top$ | $6 \cdot (2, 5, -1)$ | $(12, 30, -6)$ |
-| 8 | $\partial L / \partial A = (\partial L / \partial H) \odot (A > 0)$ | $(12, 30, -6) \odot (1, 0, 1)$ | $(12, 0, -6)$ |
+| 8 | $\partial L / \partial A = (\partial L / \partial H) \odot [A > 0]$ | $(12, 30, -6) \odot (1, 0, 1)$ | $(12, 0, -6)$ |
 | 9 | $\partial L / \partial W = X^\top (\partial L / \partial A)$ | $(1, 2)^\top \, (12, 0, -6)$ | $\begin{pmatrix} 12 & 0 & -6 \\ 24 & 0 & -12 \end{pmatrix}$ |
 | 10 | $\partial L / \partial X = (\partial L / \partial A) \, W^\top$ | $(24 + 0 + 6,\; 12 + 0 - 18)$ | $(30, -6)$ |
 
@@ -241,7 +241,7 @@ assert np.array_equal(last.gradWeights, [[18], [0], [12]])
 r"""
 ### The ten steps, one at a time
 
-Press **Next** to follow the sample through the network and the gradient back. Values are in blue circles and weights on green labels. Each gradient appears in orange under its value, and the shaded band is the layer at work.
+Press **Next** to follow the sample through the network and the gradient back. Values are in blue circles and weights on green labels. Gradients are orange: a value's appears under its circle, and a weight's takes the place of its label. The shaded band is the layer at work.
 
 **Predict first.** The middle hidden unit has the largest weight to the output, 5. Will the weights that lead *into* it get the largest gradients?
 """
@@ -304,7 +304,7 @@ assertGradients(makeNetwork([2, 5, 4, 3], TanhLayer), batch)
 
 # %% [markdown]
 r"""
-Later lessons use `nnlib.SequentialModel`, which gives the same numbers. We can also test our sweep against the page of `tanh` that we began with: `eval` runs that text as Python, once we supply a value for each name in it.
+Later lessons use `nnlib.SequentialModel`, which gives the same numbers. We can also test our sweep against the page of `tanh` that we began with, kept in `directFormula`. `eval` runs that text as Python, once we supply a value for each name in it. The formula has no biases, and a new layer's are 0.
 """
 
 # %%
@@ -332,7 +332,7 @@ The same number, and the sweep found the other thirteen on its way.
 
 ### One layer object, used twice
 
-A `TanhLayer` has no parameters, so it looks harmless to make one and put it in two places. The predictions are right and no shape complains. The gradients are another matter.
+A `TanhLayer` has no parameters, so it looks harmless to make one and put it in two places. The predictions are right and no shape complains. The gradients are another matter. We measure their error with `np.linalg.norm`, the square root of the sum of an array's squared entries.
 """
 
 # %%
@@ -356,9 +356,7 @@ report
 
 # %% [markdown]
 r"""
-(`np.linalg.norm` measures an array's size: the square root of the sum of its squared entries.)
-
-**A layer has one cache.** The `forward` at position 3 overwrote what the `forward` at position 1 had kept. On the way back, position 3 finds its own values, so all is well down to position 2. Position 1 then takes its slopes from position 3's values, and every gradient to its left is wrong. The checker's table shows that pattern: when a chain fails, look just left of the last layers that pass. Each layer is right when checked alone, and the checker saw one of them run twice, so it names the cause `wrong-cache`.
+**A layer has one cache.** The `forward` at position 3 overwrote what the `forward` at position 1 had kept. On the way back, position 3 finds its own values, so all is well down to position 2. Position 1 then takes its slopes from position 3's values, and every gradient to its left is wrong. The checker's table shows that pattern: read it from the bottom up, and the fault lies between the last row that passes and the first that fails, or in that failing layer itself. Each layer is right when checked alone, and the checker saw one of them run twice, so it names the cause `wrong-cache`.
 
 Nothing raises an error, so the mistake can go unnoticed. The library's class refuses to be built this way.
 """
@@ -421,9 +419,9 @@ assert heldOutLoss < 0.15
 
 # %% [markdown]
 r"""
-Guessing between two classes scores $\ln 2 \approx 0.69$. The loss starts near there and ends far below it, on the held-out points too.
+Guessing between two classes scores $\log 2 \approx 0.69$. The loss starts near there and ends far below it, on the held-out points too.
 
-`nnlib.Trainer` is this loop, with a progress bar and a record of the losses. It leaves the step to an **optimizer**, and `SGDOptimizer` takes the step that we wrote. From the same seeds it reaches the same weights.
+`nnlib.Trainer` is this loop, with a progress bar and a record of the losses. It leaves the step to an optimizer, here lesson 04's `SGDOptimizer`. From the same seeds it reaches the same weights.
 """
 
 # %%
@@ -541,7 +539,7 @@ showFigure(figure, "Twenty handwritten digits in many styles, each with its labe
 
 # %% [markdown]
 r"""
-The network has 784 inputs, 128 hidden units and 10 logits. Its answer is the class with the largest logit, which `argmax(axis=1)` finds in each row. Its **accuracy** is the share of answers that are right.
+The network has 784 inputs, 128 hidden units and 10 logits. After each of 15 epochs we measure its accuracy, as we did for the penguins, but on the held-out digits.
 
 To see what each idea is worth, we also train it three more times, each with one idea taken away. **Predict:** which will hurt most, losing the hidden layer, the mini-batches or the shuffle?
 """
@@ -732,7 +730,7 @@ class Fork(Fork):
 r"""
 ### Exercise 3: one object, used many times, correctly
 
-`Repeat` applies one layer without parameters `count` times over, which is just what broke the careless network. Write both methods so that the gradient is right. Use only the inner layer's `forward` and `backward`, and do not copy it.
+`Repeat` applies one layer without parameters `count` times over, which is just what broke the careless network. Write both methods so that the gradient is right. Use only the inner layer's `forward` and `backward`, and do not copy it, even if the checker gives its usual advice of a new layer in each place. The check tries your class with tanh, and then with softmax.
 """
 
 
@@ -750,11 +748,18 @@ class Repeat(BaseLayer):
 
 # %% tags=["check"]
 # Run this cell to check exercise 3.
-checkLayer(Repeat(TanhLayer(), 3), batch, expectedOutput=np.tanh(np.tanh(np.tanh(batch))))
+def checkRepeat(Layer):
+    X = np.random.default_rng(0).normal(size=(6, 3))
+    expected = Sequential([Layer(), Layer(), Layer()]).forward(X)
+    return checkLayer(Repeat(Layer(), 3), X, expectedOutput=expected)
+
+
+# Tanh's slopes can be multiplied in any order. Softmax's Jacobians cannot.
+checkRepeat(TanhLayer) and checkAll(softmax=checkRepeat(SoftmaxLayer))
 
 # %% [markdown] tags=["hint"]
 r"""
-The inner layer remembers only its latest input, but `Repeat` can keep a list of them all. Which call would put an earlier input back into the inner layer's cache?
+The inner layer remembers only its latest input, but `Repeat` can keep a list of them all. Which call would put an earlier input back into the inner layer's cache? And which input does equation (2) need first?
 """
 
 # %% [markdown] tags=["solution"]
@@ -791,6 +796,22 @@ class Repeat(Repeat):
 
     def backward(self, outputGradient):
         for _ in range(self.count):
+            outputGradient = self.layer.backward(outputGradient)
+        return outputGradient
+
+
+# %% tags=["wrong"]
+class Repeat(Repeat):
+    def forward(self, inputData):
+        self.inputs = []
+        for _ in range(self.count):
+            self.inputs.append(inputData)
+            inputData = self.layer.forward(inputData)
+        return inputData
+
+    def backward(self, outputGradient):
+        for X in self.inputs:
+            self.layer.forward(X)
             outputGradient = self.layer.backward(outputGradient)
         return outputGradient
 

@@ -4,12 +4,13 @@ r"""
 
 From here on the layers get harder, and some of your backward passes will be wrong at the first try. This lesson adds no layer. It is about the check that you will lean on for all the others.
 
-By the end you will be able to set up a check that a wrong layer cannot slip through, recognize a false alarm, and read a mistake from the shape of its error. You need the Jacobian and central differences from [lesson 01](01_derivatives.ipynb), and the layers of lessons [02](02_linear_layer.ipynb), [03](03_activations.ipynb) and [05](05_softmax_cross_entropy.ipynb).
+By the end you will be able to set up a check that a wrong layer cannot slip through, recognize a false alarm, and read a mistake from the shape of its error. You need the Jacobian and central differences from [lesson 01](01_derivatives.ipynb), the layers of lessons [02](02_linear_layer.ipynb), [03](03_activations.ipynb) and [05](05_softmax_cross_entropy.ipynb), and the chain of [lesson 06](06_backpropagation.ipynb).
 """
 
 # %% tags=["folded"]
 # Run this cell first: it imports what the lesson uses.
 import copy
+import textwrap
 
 import numpy as np
 
@@ -135,7 +136,7 @@ Most wrong backward passes also multiply each $G_j$ by some rate and add. They o
 
 $$d_i = \sum_j G_j \tilde{J}_{ji} - \sum_j G_j J_{ji} = \sum_j G_j \big(\tilde{J}_{ji} - J_{ji}\big),$$
 
-where we joined the sums and took out the common factor $G_j$. Name the bracket $E_{ji}$, the **error** in one rate. Then $d_i$ is the row $G$ times column $i$ of $E$:
+where we joined the sums and took out the common factor $G_j$. Name the bracket $E_{ji}$, the **error** in one rate (lesson 04 used $E$ for a prediction's miss). Then $d_i$ is the row $G$ times column $i$ of $E$:
 
 $$\boxed{d = G \, E, \qquad E = \tilde{J} - J} \tag{1}$$
 
@@ -167,7 +168,7 @@ $$E = -J = \frac{3}{16} \begin{pmatrix} -1 & 1 \\ 1 & -1 \end{pmatrix}.$$
 | $(1, 1)$ | $\tfrac{3}{16}(-1 + 1) = 0$ | $\tfrac{3}{16}(1 - 1) = 0$ | hidden |
 | $(3, -1)$ | $\tfrac{3}{16}(-3 - 1) = -0.75$ | $\tfrac{3}{16}(3 + 1) = 0.75$ | seen |
 
-The input $(0, \ln 3)$ gives those probabilities, as $e^0 = 1$ and $e^{\ln 3} = 3$.
+The input $(0, \log 3)$ gives those probabilities, as $e^0 = 1$ and $e^{\log 3} = 3$.
 """
 
 # %%
@@ -284,7 +285,7 @@ A **kink** is a corner in a function, such as ReLU's at 0. Take an input with $0
 
 $$\frac{(x + h) - 0}{2h} = \frac{1}{2} + \frac{x}{2h}. \tag{3}$$
 
-At $x = 0$ that is $\tfrac12$, however small $h$ is, while `backward` says 0. For $x > 0$ `backward` says 1, and (3) reaches 1 only at $x = h$. Here it is the measurement that is at fault.
+At $x = 0$ that is $\tfrac12$, however small $h$ is, while `backward` says 0. For $x > 0$ `backward` says 1, and (3) reaches 1 only at $x = h$. Here it is the measurement that is at fault. In the figure, the square marks $x$, and the dashed line joins the two points that are measured.
 """
 
 # %%
@@ -332,14 +333,18 @@ Our zero passes, as $10^{-11} < 10^{-7}$. A claim of 1.001 against a measured 1 
 # %%
 reports = [checkGradients(layer, [[1.0, 2, 3]]) for layer in makeSuspects(np.eye(3))]
 for report in reports:
-    print(f"{report.subject}\n    [{report.findings[0].cause}] {report.findings[0].message}")
+    finding = report.findings[0]
+    print(f"{report.subject}: {finding.cause}")
+    print(textwrap.indent(textwrap.fill(finding.message, 85), "    "))
 
 causes = [{finding.cause for finding in report.findings} for report in reports]
 assert causes == [{"zero"}, {"batch-scale"}, {"transpose"}, {"upstream"}]
 
 # %% [markdown]
 r"""
-The batch of 4 rows is the one that it made from our single row. It is not misled the other way either. Here is a correct ReLU, in float32, with inputs right on the kink.
+It catches all four. The batch of 4 rows is the one that it made from our single row.
+
+The same precautions prevent false alarms. Here is a correct ReLU, in float32, with inputs right on the kink.
 """
 
 # %%
@@ -524,7 +529,7 @@ report
 
 # %% [markdown]
 r"""
-Three rows fail, but there is one mistake. Gradients flow from the last layer to the first, so a wrong layer spoils every gradient before it, and none after it. The checker tests each layer alone as well, which is how it can name `layers[1]`.
+Three rows fail, but there is one mistake. As with lesson 06's reused tanh, the gradients are spoiled from the wrong layer back to the input. The checker tests each layer alone as well, which is how it can name `layers[1]`.
 
 When the cause is `unknown`, ask for pictures, and look at *where* the error lies: in one row, in one column, or wherever the input is negative. Then derive one of those entries on paper. For patient C, the error is where `clinicX` is negative:
 """
@@ -736,9 +741,9 @@ class Distance(Distance):
 r"""
 ### Exercise 4: a million entries, two evaluations
 
-Measuring costs two calls of `forward` for each entry. For a large array, nudge all entries at once, by $h$ times a random array $V$ of the same shape, called a **direction**.
+Measuring costs two calls of `forward` for each entry. For a large input $X$, nudge all entries at once, to $X + hV$. The random array $V$ has the shape of $X$, and is called a **direction**.
 
-Write a function that returns two numbers: the rate at which $L$ changes with $h$ as `backward` predicts it, and that rate as a central difference measures it. It may call `forward` three times, one of them to fill the caches.
+Write a function that returns two numbers: the rate at which $L = \sum_{n,j} G_{nj} Y_{nj}$ changes with $h$ as `backward` predicts it, and that rate as a central difference measures it. It may call `forward` three times, one of them to fill the caches.
 """
 
 
@@ -809,7 +814,9 @@ def directionalRates(layer, X, G, V, h=1e-5):
 r"""
 ## Recap
 
-A check sees $d = GE$, where $E = \tilde{J} - J$ is the error in the Jacobian. It accepts an entry when $|a - m| \le 10^{-7} + 10^{-5} \max(|a|, |m|)$.
+A check sees $d = GE$, where $E = \tilde{J} - J$ is the error in the Jacobian. It accepts a claim $a$ against a measurement $m$ when
+
+$$|a - m| \le 10^{-7} + 10^{-5} \max(|a|, |m|).$$
 
 | A test with | Can | So use |
 |---|---|---|
@@ -823,4 +830,6 @@ A check sees $d = GE$, where $E = \tilde{J} - J$ is the error in the Jacobian. I
 When a check fails, find the wrong layer nearest to the loss, compare its claim with the measurement, and derive one wrong entry on paper. When it passes, test `forward` on an example by hand.
 
 In PyTorch, `torch.autograd.gradcheck` compares the two Jacobians, and it too expects float64.
+
+Keep that table beside you for [assignment A2](assignments/A2.ipynb), where the backward passes under test are your own.
 """

@@ -29,7 +29,7 @@ def drawJacobians(figure: Figure, claimed: Array, measured: Array, sampleCount: 
         axes.text(left + columnCount / 2, -0.3, title, ha="center")
         for (row, column), value in np.ndenumerate(values):
             if abs(value) > 1e-6 * limit:
-                ink = "white" if abs(value) > 0.6 * limit else INK
+                ink = "white" if abs(value) > 0.55 * limit else INK
                 place, text = (left + column + 0.5, row + 0.5), formatNumber(value, 2)
                 axes.text(*place, text, ha="center", va="center", fontsize=8, color=ink)
     axes.set(xlim=(-0.1, left + columnCount + 0.1), ylim=(rowCount + 0.1, -0.9))
@@ -60,7 +60,8 @@ def drawKink(axes: Axes, x: float, h: float) -> None:
     axes.plot(ends, heights, "o--", color=GRADIENT, linewidth=1.5)
     axes.plot(x, max(x, 0), "s", color=INK)
     slope = formatNumber(np.diff(heights)[0] / (2 * h))
-    axes.set(title=f"x = {x / h:g} h: slope {slope}", xlabel="input")
+    place = f"{x / h:g}h" if x else "0"
+    axes.set(title=f"x = {place}: slope {slope}", xlabel="input")
     axes.set_xticks([-h, 0, h, 2 * h], ["−h", "0", "h", "2h"])
     axes.set_yticks([0, h, 2 * h], ["0", "h", "2h"])
 

@@ -49,7 +49,7 @@ class Playground:
         )
         self.curves.set(xlim=(0, epochCount), yscale="log", ylim=LOSS_RANGE)
         self.curves.set(xlabel="epoch", xticks=[0, epochCount // 2, epochCount])
-        self.curves.set_yticks([0.001, 0.01, 0.1, 1, 10], ["≤ 0.001", "0.01", "0.1", "1", "≥ 10"])
+        self.curves.set_yticks([0.001, 0.01, 0.1, 1, 10], ["< 0.001", "0.01", "0.1", "1", "> 10"])
         self.curves.set_ylabel("loss", labelpad=-8)
         self.curves.minorticks_off()
         self.curves.grid(axis="y")

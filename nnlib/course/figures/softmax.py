@@ -44,7 +44,7 @@ def drawSoftmax(figure: Figure, logits: Array, probabilities: Array, jacobian: A
 
 
 def drawPenalties(panels: Sequence[Axes]) -> None:
-    """Two losses of the true class's probability p, with two classes, and their pull on its logit."""
+    """Two losses of the true class's probability p, and their pull on its logit."""
     left, right = panels
     p = np.linspace(0.004, 1, 250)
     for name, dash, loss, pull in (
@@ -53,7 +53,7 @@ def drawPenalties(panels: Sequence[Axes]) -> None:
     ):
         left.plot(p, loss, dash, color=VALUE, label=name)
         right.plot(p, pull, dash, color=GRADIENT, label=name)
-    for axes, label in ((left, "loss"), (right, "size of the gradient of the true logit")):
+    for axes, label in ((left, "loss"), (right, "size of true logit's gradient")):
         axes.set(xlabel="probability $p$ of the true class", ylabel=label)
         axes.legend(handlelength=3)
 
@@ -68,7 +68,7 @@ def drawRows(axes: Axes, rows: Array, labels: Array, points: Array, plane: Axes)
     ]
     drawMatrices(axes, items, digits=2, fontSize=9.5)
     axes.set_xlim(left=-0.6)
-    plane.scatter(*points.T, s=170, facecolors="white", edgecolors=INK, zorder=4)
+    plane.scatter(points[:, 0], points[:, 1], s=170, facecolors="white", edgecolors=INK, zorder=4)
     for row, (x, y) in enumerate(points):
         letter = chr(ord("a") + row)
         plane.text(x, y, letter, ha="center", va="center", zorder=5, fontsize=9)

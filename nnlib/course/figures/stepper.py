@@ -81,7 +81,7 @@ def traceNetwork(model: Any, X: Array, T: Array) -> Trace:
         Step(2, True, "The gradient goes back along the weights that carried H forward.",
              "∂L/∂H = (∂L/∂Y) Vᵀ", [dy, "×", parameter("Vᵀ", V.T), *result(dh)]),
         Step(1, True, "ReLU lets the gradient through only where A was positive.",
-             "∂L/∂A = (∂L/∂H) ⊙ (A > 0)", [dh, "⊙", Matrix("A > 0", values[1] > 0), *result(da)]),
+             "∂L/∂A = (∂L/∂H) ⊙ [A > 0]", [dh, "⊙", Matrix("A > 0", values[1] > 0), *result(da)]),
         Step(0, True, "The X that was kept meets the gradient that has just arrived.",
              "∂L/∂W = Xᵀ (∂L/∂A)       ∂L/∂b = ∂L/∂A",
              [Matrix("Xᵀ", X.T), "×", da, *result(Matrix("∂L/∂W", gradW, GRADIENT))], True),
