@@ -55,7 +55,7 @@ r"""
 
 Here is an easy job on pictures. For each pixel away from the border, take its right neighbour minus its left neighbour. The result is positive where a stroke begins and negative where it ends, so it marks the stroke's **edges**.
 
-That rule is linear, so a linear layer could do it exactly. We train one on 500 digits, each on the left of a canvas of $28 \times 40$ pixels. Then we show it 200 new digits, first on the left and then moved to the right.
+That rule is linear, so a linear layer could do it exactly. We train one on 500 digits, each on the left of a canvas of $28 \times 40$ pixels, which has $26 \times 38 = 988$ pixels away from its border. Then we show it 200 new digits, first on the left and then moved to the right.
 """
 
 
@@ -256,7 +256,7 @@ A corner pixel is in one window, the other border pixels are in two, and the six
 
 The rule that we read off the loop holds here too. For each product, `gradX[r + u, c + v] += G[r, c] * W[u, v]`. Take all the offsets of one window together: **the kernel, scaled by $G_{rc}$, is added onto the window that $Y_{rc}$ came from.** The forward pass gathers a window into a number, and the backward pass scatters a number over a window.
 
-**Predict:** will the pixel in row 1, column 1 keep the gradient that it gets at position 0? After which position is it final?
+The slider numbers the twelve positions of the window from 0, row by row. **Predict:** will the pixel in row 1, column 1 keep the gradient that it gets at position 0? After which position is it final?
 """
 
 # %% tags=["folded"]
@@ -330,7 +330,7 @@ explore(
 
 # %% [markdown]
 r"""
-"Right minus left" is our opening rule. Along a level stroke both neighbours are ink, so it gives 0 there, while "below minus above" answers most strongly.
+"Right minus left" is our opening rule. Along a level stroke both neighbours are ink, so it gives 0 there, while "below minus above" marks the stroke's top and bottom.
 
 Whatever the kernel, **moving the input moves the output by the same amount**, as long as the digit stays clear of the border. This is called **equivariance**, and it is what the linear layer lacked.
 
@@ -342,7 +342,7 @@ Three additions make the full layer. Each changes the indices, and none changes 
 
 **Stride.** The window may move $s$ pixels at a time, to make a smaller map. Output $(r, c)$ then reads the window that starts at $(rs, cs)$.
 
-**Padding.** Each convolution loses $k - 1$ rows and columns. To prevent that, put $p$ zeros on all four sides of the picture first. Call the padded input $\tilde X$.
+**Padding.** Each convolution loses $k - 1$ rows and columns. To prevent that, first put a border of zeros, $p$ pixels wide, round the picture. Call the padded input $\tilde X$.
 
 With the sample's index $n$ in front, one entry of the output is
 
@@ -363,7 +363,7 @@ Take either axis, of length $D$, or $D + 2p$ once padded. The window for output 
 
 $$\boxed{M = \left\lfloor \frac{D + 2p - k}{s} \right\rfloor + 1} \tag{5}$$
 
-The next picture counts the windows that cover each pixel, and outlines the first and the last window. **Predict** from (5): with $k = 3$ and $s = 1$, which padding keeps the output at $8 \times 8$? With $s = 2$ and no padding, is every pixel read?
+The next picture counts the windows that cover each pixel, and outlines the first and the last window. It starts at $k = 3$, $s = 2$ and $p = 1$. **Predict** from (5): with $k = 3$ and $s = 1$, which padding keeps the output at $8 \times 8$? With $s = 2$ and no padding, is every pixel read?
 """
 
 
@@ -389,7 +389,7 @@ explore(
 
 # %% [markdown]
 r"""
-Padding 1 keeps the size, and so does $p = (k - 1) / 2$ for any odd $k$ at stride 1. With $s = 2$ and $p = 0$, equation (5) rounds $5 / 2$ down, and the last row and column are in no window. They cannot affect the loss, so their gradient is 0.
+At stride 1, padding 1 keeps the size, and so does $p = (k - 1) / 2$ for any odd $k$. With $s = 2$ and $p = 0$, equation (5) rounds $5 / 2$ down, and the last row and column are in no window. They cannot affect the loss, so their gradient is 0.
 
 ### The gradients of the full layer
 
@@ -440,7 +440,7 @@ class ConvParts(BaseLayer):
 
 # %% [markdown]
 r"""
-Equation (4) has seven indices, so there are seven loops. `np.ndindex(shape)` runs through every index of an array of that shape, which lets us write them as two: one over the outputs, and one over the weights of a kernel.
+Equation (4) has seven indices, so there are seven loops. `np.ndindex(shape)` runs through every index of an array of that shape, which lets us write them as two: one over the outputs, and one over the weights of a kernel. `zeroGrad` comes with `BaseLayer`, and fills the layer's gradients with zeros.
 """
 
 
@@ -471,12 +471,12 @@ class LoopConv(ConvParts):
 
 # %% [markdown]
 r"""
-With so many axes, a mix-up can hide behind any two that are equally long. So we check on a picture that is not square, with a stride and with padding.
+With so many axes, a mix-up can hide behind any two that are equally long. So we check with a stride and with padding, where neither the input nor the output is square.
 """
 
 # %%
 generator = np.random.default_rng(0)
-batch = generator.normal(size=(4, 2, 5, 6))
+batch = generator.normal(size=(4, 2, 5, 7))
 assertGradients(LoopConv(2, 3, k=3, stride=2, padding=1, randomSeed=0), batch)
 
 # %% [markdown]
@@ -581,7 +581,7 @@ class Conv(ConvParts):
         G = outputGradient.reshape(N, outputChannels, M0 * M1)
         F, U = self.weights.reshape(outputChannels, -1), self.columnCache
         self.gradWeights[...] = (G @ U.mT).sum(axis=0).reshape(self.weights.shape)  # (9)
-        self.gradBias[...] = G.sum(axis=(0, 2))  # (6)
+        self.gradBias[...] = G.sum(axis=(0, 2))  # (6): over n and t at once
         gradColumns = F.T @ G  # (10)
         return self.crop(self.fold(gradColumns.reshape(N, -1, self.k, self.k, M0, M1)))
 
@@ -598,7 +598,7 @@ assertGradients(Conv(2, 5, k=3, stride=2, padding=1, randomSeed=0), batch)
 r"""
 That shows that `backward` matches `forward`. It does not show that `forward` is a convolution: a wrong reshape, undone faithfully on the way back, would pass too. The loops are equation (4) word for word, so they are the standard to compare with.
 
-We compare `nnlib.Conv2DLayer` as well, which the next lesson uses. It is the matrix form with error messages. It leaves the unfolding to NumPy's `sliding_window_view`, and puts the columns of all the $U_n$ into one wide matrix, so that a single product serves the batch and does the sum over $n$ in (9).
+We compare `nnlib.Conv2DLayer` as well, which the next lesson uses. It is the matrix form with error messages. It leaves the unfolding to NumPy's `sliding_window_view`, and puts the columns of all the $U_n$ into one wide matrix, so that a single product serves the batch and does the sum over $n$ in (9). It takes and returns the same shapes as ours, but inside it keeps the batch axis last, for speed: NumPy then copies and adds long runs of memory, not the short rows of a picture.
 """
 
 
@@ -623,7 +623,7 @@ print(f"In {len(settings)} settings, all three layers agree on the output and on
 r"""
 ### What the matrix form bought
 
-Not fewer multiplications: both forms make one for each combination of the seven indices in `forward`, and two in `backward`. What changes is who makes them. The folded cell counts the lines of each class that Python runs in one `forward` and one `backward`, with eight $3 \times 3$ kernels on digits.
+Not fewer multiplications: both forms make one for each combination of the seven indices in `forward`, and two in `backward`. What changes is who makes them. The next cell counts the lines of each class that Python runs in one `forward` and one `backward`, with eight $3 \times 3$ kernels on digits.
 """
 
 
@@ -658,7 +658,7 @@ assert lineCounts[2][1] == lineCounts[0][1] < 500
 
 # %% [markdown]
 r"""
-The loops run hundreds of thousands of lines for each digit. The matrix form runs the same few hundred for any batch, and the multiplications happen in NumPy's compiled code.
+The loops run hundreds of thousands of lines for each digit. The matrix form runs the same small number for any batch, and the multiplications happen in NumPy's compiled code.
 
 The price is memory. At stride 1, $U$ holds nearly every pixel $k^2$ times, and must be kept until `backward`. To see the gain in seconds on your own machine, set `wantsTiming` to `True`.
 """
@@ -667,7 +667,7 @@ The price is memory. At stride 1, $U$ holds nearly every pixel $k^2$ times, and 
 wantsTiming = False
 
 conv = Conv(1, 8, 3)
-conv.forward(digits[:8])
+conv.forward(digits[:8])  # Eight digits of one channel: (8, 1, 28, 28)
 copyCount = conv.columnCache.size / digits[:8].size
 print(f"U is {copyCount:.1f} times as large as X.")
 assert 7 < copyCount < 9
@@ -709,7 +709,7 @@ At stride 2 the windows do not overlap, no pixel has a second branch, and the ch
 
 ## Learning the rule once
 
-Back to the edges. The linear layer had over a million weights and 500 digits. The convolution gets one random $3 \times 3$ kernel and only **five** digits, again all on the left.
+Back to the edges. The linear layer had over a million weights and 500 digits. The convolution gets one random $3 \times 3$ kernel and only **five** digits, again all on the left. Indexing with `None` gives them their axis of channels, of length 1.
 """
 
 # %%
@@ -738,7 +738,7 @@ showFigure(figure, "The convolution finds every edge of the moved digit, and the
 r"""
 The kernel became "right minus left", and works in places where it never saw ink. Five digits were plenty, because equation (6) sums over positions: every window with ink in it was an example for the same nine weights.
 
-This job suited the layer exactly, being local and the same everywhere. A single convolution could not learn to mirror the picture, which a linear layer can. Its restrictions are a bet about the data, and lesson 13 tests that bet on reading digits.
+This job suited the layer exactly, being local and the same everywhere. A single convolution could not learn to mirror the picture, which a linear layer can. Its restrictions are a bet that nearby pixels belong together, in the same way everywhere. Lesson 13 tests that bet on reading digits.
 
 ## Your turn
 

@@ -104,7 +104,7 @@ def findAccuracy(model, images):
 
 # %% [markdown]
 r"""
-The first is lesson 06's network, with dropout added. A chain of linear layers and activations is called a **multilayer perceptron**, or **MLP**. `FlattenLayer` lays each image's pixels in a row, and we derive it below.
+The first network is lesson 06's, with dropout added. A chain of linear layers and activations is called a **multilayer perceptron**, or **MLP**. `FlattenLayer` lays each image's pixels in a row, and we derive it below.
 
 We test the MLP on the held-out digits as they are, and then moved sideways. **Predict:** what will two pixels cost?
 """
@@ -123,7 +123,7 @@ def makeMlp(randomSeed=0):
 
 def moveRight(images, shift):
     """Move by up to 4 pixels, and fill the gap with zeros. A negative shift moves left."""
-    return np.pad(images, ((0, 0), (0, 0), (0, 0), (4, 4)))[..., 4 - shift : 32 - shift]
+    return np.pad(images, ((0, 0), (0, 0), (0, 0), (4, 4)))[:, :, :, 4 - shift : 32 - shift]
 
 
 def findCurve(model):
@@ -269,7 +269,7 @@ Testing floats with `==` is safe here, because $Y$ holds exact copies of entries
 
 ### Where the gradient goes
 
-The slider sets the pixel in row 1, column 1, which is 2 in the pencil example. Here $G$ is all ones, so $\partial L / \partial X$ counts the windows that each pixel won.
+The slider sets the pixel in row 1, column 1, which was 2 in the pencil example. The picture starts with a 6 there, at stride 1. Here $G$ is all ones, so $\partial L / \partial X$ counts the windows that each pixel won.
 
 **Predict.** At stride 2, how large must that pixel be to get any gradient? At stride 1, what is the most that it can get?
 """
@@ -482,7 +482,7 @@ showFigure(figure, "Ten misread digits, each with its true label and the CNN's a
 r"""
 ### What the maximum adds
 
-Is that the work of the convolutions or of the pooling? To find out, we take the pooling away and give each convolution stride 2. The shapes that reach each ReLU stay as they were, and so does the number of parameters. The one change is that each $2 \times 2$ window now passes on its top left entry in place of its largest.
+Is the CNN's lead the work of the convolutions or of the pooling? To find out, we take the pooling away and give each convolution stride 2. The shapes that reach each ReLU stay as they were, and so does the number of parameters. The one change is that each $2 \times 2$ window now passes on its top left entry in place of its largest.
 
 **Predict:** will that matter more for the digits as they are, or for moved ones?
 """
@@ -512,7 +512,7 @@ if isBundled:
 
 # %% [markdown]
 r"""
-On digits that stay in place, the two CNNs are within two points of each other, and both beat the MLP. The maximum shows its worth when they move: two pixels away, the CNN with pooling still reads about nine in ten. None of these networks was trained on a moved digit.
+On digits that stay in place, the two CNNs are within two points of each other, and both beat the MLP, so the convolutions give a lead by themselves. The maximum shows its worth when they move: two pixels away, the CNN with pooling still reads about nine in ten. None of these networks was trained on a moved digit.
 
 The tolerance has a limit. Two poolings merge positions only within blocks of 4 pixels. After a larger move a pattern lands in another of the final $4 \times 4$ cells, for which the linear layer has other weights.
 
@@ -528,7 +528,7 @@ order = np.random.default_rng(0).permutation(784)
 
 
 def scramble(images):
-    return images.reshape(-1, 784).take(order, axis=1).reshape(images.shape)
+    return images.reshape(-1, 784).take(order, axis=1).reshape(images.shape)  # Reorder the columns.
 
 
 figure, axes = newFigure(height=1.1)
@@ -630,23 +630,23 @@ explore(
 r"""
 Blank pixels do have gradients, because missing ink is evidence too. And the map is no picture of an 8. It is speckled, partly because each pooling window sends its gradient to one place only. On blank patches, that place is decided by our rule for ties.
 
-A gradient describes small changes to this one image, and that we can test. Move every pixel by 0.2 *against* the saliency of the right class. For comparison, make the same moves in shuffled places.
+A gradient describes small changes to this one image, and that we can test. Take the saliency of the right class, and go *against* it: remove 0.2 of ink from each pixel where it is positive, and add 0.2 where it is negative. For comparison, add the same noise with its pixels shuffled.
 """
 
 # %%
 some, answers = heldOutImages[:200], heldOutLabels[:200]
 aimed = -0.2 * np.sign(findSaliency(cnn, some, answers))  # np.sign gives -1, 0 or 1.
-versions = [(some + move).clip(0, 1) for move in (0, scramble(aimed), aimed)]  # Stay in 0 to 1.
+versions = [(some + noise).clip(0, 1) for noise in (0, scramble(aimed), aimed)]  # Stay in 0 to 1.
 guesses = [predict(cnn, version).argmax(axis=1) for version in versions]
 scores = [np.mean(each == answers) for each in guesses]
 if isBundled:
     assert scores[1] > scores[0] - 0.05 and scores[2] < scores[1] - 0.15
 
 # %% tags=["folded"]
-# Draw three images whose answer the aimed moves changed, under the accuracy on all 200.
+# Draw three images whose answer the aimed noise changed, under the accuracy on all 200.
 changed = np.flatnonzero(guesses[2] != guesses[0])[:3]
-figure, panels = newFigure(columns=3, height=1.6)
-for number, name in enumerate(["as they are", "shuffled moves", "aimed moves"]):
+figure, panels = newFigure(columns=3, height=1.25)
+for number, name in enumerate(["as they are", "shuffled noise", "aimed noise"]):
     captions = [f"said {guess}" for guess in guesses[number][changed]]
     drawDigits(panels[number], versions[number][changed, 0], captions, columnCount=3)
     panels[number].set_title(f"{name}: {scores[number]:.1%} right")
@@ -669,7 +669,7 @@ train-labels-idx1-ubyte.gz    t10k-labels-idx1-ubyte.gz
 
 Put the four files of [Fashion-MNIST](https://github.com/zalandoresearch/fashion-mnist) or of MNIST in one folder, unpacked or not. Set `imageFolder = "my/folder"` at the top of this lesson, and run all the cells again. Each network then trains for three epochs, which takes a few minutes in all.
 
-The figures in the prose, and the assertions under `if isBundled`, describe only the bundled digits. Fashion-MNIST's classes 0 to 9 are T-shirt, trousers, pullover, dress, coat, sandal, shirt, trainer, bag and ankle boot.
+The numbers in the prose, and the assertions under `if isBundled`, describe only the bundled digits. Fashion-MNIST's classes 0 to 9 are T-shirt, trousers, pullover, dress, coat, sandal, shirt, trainer, bag and ankle boot.
 
 ## Your turn
 
@@ -855,4 +855,6 @@ r"""
 Both layers only select or move numbers, so their `backward` sends each gradient to where its number came from. In a tie, a window still hands out its gradient exactly once.
 
 A CNN beats an MLP on digits because its layers assume what is true of pictures: neighbours belong together, and a pattern means much the same a little to one side. Lesson 15 shares weights in the same way along a text.
+
+A window need not keep its maximum, nor read pixels that touch: [assignment A4](assignments/A4.ipynb) changes what it does in four ways, and leaves you to find where each gradient goes.
 """

@@ -90,13 +90,15 @@ if isBundled:
 
 # %% [markdown]
 r"""
-The mark ␣ is a space, and ↵ is the end of a line. Read along a row: `h` is most often followed by `e`, and a full stop or a comma by a space.
+The mark ␣ is a space. The end of a line, if it is common enough to appear, is ↵. Read along a row: `h` is most often followed by `e`, and a full stop or a comma by a space.
 
 ### Scoring a prediction in nats
 
 The loss is lesson 05's cross-entropy: the mean of $-\log p$, where $p$ is the probability that the model gave to the character that did come next. With the natural logarithm, its unit is called the **nat**.
 
 To get a feeling for a loss $L$, work out $e^L$. A model that spreads its probability evenly over $m$ characters, the right one among them, scores $-\log(1/m) = \log m$. So a loss of $L$ nats is like hesitating between $e^L$ equally likely characters. That number is called the **perplexity**.
+
+Indexing with two arrays, as in `P[rows, columns]`, pairs them up and picks one entry for each pair.
 """
 
 
@@ -153,7 +155,7 @@ if isBundled:
 
 # %% [markdown]
 r"""
-It is hardly better than ignoring the input. Each logit is a straight line in the token's number, so the logits for token 2 must lie halfway between those for tokens 1 and 3. But the numbers are only names, and what follows `t` is not halfway between what follows two other letters. **How can a layer read a name, and what is its gradient?**
+It is hardly better than ignoring the input. Each logit is a straight line in the token's number, so the logits for token 2 must lie halfway between those for tokens 1 and 3. But the numbers are only names, and what follows `t` is not halfway between what follows `e` and what follows `a`. **How can a layer read a name, and what is its gradient?**
 
 ## A lookup is a product with a one-hot row
 
@@ -161,7 +163,7 @@ Give each token a feature of its own. Write $s_n$ for the token of sample $n$, a
 
 $$X_{nv} = [s_n = v]. \tag{2}$$
 
-No token now lies between two others. Feed these rows to a linear layer with weights $W$ of shape $(V, D)$, where we are free to choose the width $D$. One entry of its output is
+No token now lies between two others. Feed these rows to a linear layer with weights $W$ of shape $(V, D)$, where we are free to choose the width $D$. It is called $D$, with the index $i$, because this layer's outputs are the features that the rest of the network reads. One entry of its output is
 
 $$\begin{aligned}
 Y_{ni} &= \sum_v X_{nv} \, W_{vi} && \text{lesson 02's equation (1), with no bias} \\
@@ -372,7 +374,7 @@ On a batch such as $(2, 0, 1)$ the careless layer is right, so a small example w
 
 The smallest network for our task is one embedding layer with $D = V$, whose output we use as the logits. Row $v$ of $W$ then holds the logits of what follows token $v$, and its softmax is a row of probabilities $P_{v,:}$. This is a **bigram model**. We can work out where training will take it.
 
-Take all $N$ pairs of the text as one batch, and write $y_n$ for the label of sample $n$, the token that came next. Lesson 05 found the gradient of the logits to be the probabilities minus the one-hot label, over $N$. That is our $G$:
+Take all $N$ pairs of the text as one batch, and write $y_n$ for the label of sample $n$, the token that came next (lesson 05's $c_n$, a letter that now holds the totals). Lesson 05 found the gradient of the logits to be the probabilities minus the one-hot label, over $N$. That is our $G$:
 
 $$\begin{aligned}
 \frac{\partial L}{\partial W_{vk}} &= \sum_{n \,:\, s_n = v} \frac{P_{vk} - [y_n = k]}{N} && \text{equation (4); all these samples have the same } P_{v,:} \\
@@ -389,10 +391,10 @@ A logit is pushed down while its probability is above the counted share, and up 
 r"""
 ### No table does better
 
-A zero gradient need not be a minimum, so compare the loss $L(P)$ of any table with the loss $L(Q)$ of the counts. We need one fact: the curve $\log x$ lies under its tangent at $x = 1$, so $-\log x \ge 1 - x$. The sums run over the pairs $(v, k)$ that occur in the text.
+A zero gradient need not be a minimum, so compare the loss $L(P)$ of any table with the loss $L(Q)$ of the counts. We need one fact: the curve $\log x$ lies under its tangent at $x = 1$, so $-\log x \ge 1 - x$. The pair $(v, k)$ is scored $C_{vk}$ times, so $L(P) = -\frac{1}{N} \sum_{v,k} C_{vk} \log P_{vk}$, and likewise for $Q$. The sums run over the pairs that occur in the text.
 
 $$\begin{aligned}
-L(P) - L(Q) &= \frac{1}{N} \sum_{v,k} C_{vk} \Big(\!-\log \frac{P_{vk}}{Q_{vk}}\Big) && \text{the pair } (v, k) \text{ is scored } C_{vk} \text{ times} \\
+L(P) - L(Q) &= \frac{1}{N} \sum_{v,k} C_{vk} \Big(\!-\log \frac{P_{vk}}{Q_{vk}}\Big) && \log P - \log Q = \log(P / Q) \\
 &\ge \frac{1}{N} \sum_{v,k} C_{vk} \Big(1 - \frac{P_{vk}}{Q_{vk}}\Big) && -\log x \ge 1 - x \\
 &= \frac{1}{N} \sum_v c_v \Big(1 - \sum_k P_{vk}\Big) && C_{vk} / Q_{vk} = c_v, \text{ and } \textstyle\sum_k C_{vk} = c_v \\
 &\ge 0 && \text{probabilities in a row add up to at most 1.}
@@ -467,7 +469,7 @@ Later lessons get this number from `findBigramLoss`, and measure their models ag
 
 ## Narrow embeddings
 
-With $D = V$, each character has a row to itself and learns nothing from the others. Real models choose a much smaller $D$, and let further layers work on the row. Here one linear layer turns the $D$ numbers into $V$ logits.
+In the bigram model each character has $V$ logits of its own, and learns nothing from the others. Real models choose a much smaller $D$, and let further layers work on the row. Here one linear layer turns the $D$ numbers into $V$ logits.
 
 With $D = 1$ this is the network that failed at the start, with one difference: each token's number is now learned.
 """
@@ -475,7 +477,7 @@ With $D = 1$ this is the network that failed at the start, with one difference: 
 # %%
 models, scores = {}, {"token as a number": numberLoss}
 for D in (1, 2, 4, 16):
-    models[D] = SequentialModel([Embedding(V, D, randomSeed=0), LinearLayer(D, V, randomSeed=0)])
+    models[D] = SequentialModel([Embedding(V, D, randomSeed=3), LinearLayer(D, V, randomSeed=0)])
     scores[f"embedding, D = {D}"] = scoreTable(trainOnPairs(models[D], allTokens), tokens)
 
 figure, axes = newFigure(height=2.7)
@@ -493,7 +495,7 @@ With $D = 2$ each row is a point in the plane, so we can look at what was learne
 """
 
 # %%
-before, after = Embedding(V, 2, randomSeed=0).weights, models[2].layers[0].weights
+before, after = Embedding(V, 2, randomSeed=3).weights, models[2].layers[0].weights
 figure, (left, right) = newFigure(columns=2, height=3.8)
 drawCharacterMap(left, before, common, "aeiou", "Before training")
 drawCharacterMap(right, after, common, "aeiou", "After training")
@@ -509,7 +511,7 @@ if isBundled:
 
 # %% [markdown]
 r"""
-The vowels `a`, `i`, `o` and `u` have gathered, and nobody told the model what a vowel is. They are followed by much the same letters, so by (4) their rows got much the same gradients. `e` has a reason to lie further off: it ends a word more often than the other four.
+The vowels `a`, `i`, `o` and `u` have gathered, and nobody told the model what a vowel is. They are followed by much the same letters, so by (4) their rows got much the same gradients. `e` has a reason to lie at the edge of the group, or further off: it ends a word more often than the other four.
 
 ## Making it write
 
@@ -619,7 +621,8 @@ class Tied(BaseLayer):
 
 # %% tags=["check"]
 # Run this cell to check exercise 2.
-checkLayer(Tied(W), s, expectedOutput=W[s] @ W.T)
+tiedTable, tiedTokens = np.array([[1.0, -1], [0, 2], [3, 4]]), np.array([2, 0, 2, 2])
+checkLayer(Tied(tiedTable), tiedTokens, expectedOutput=tiedTable[tiedTokens] @ tiedTable.T)
 
 # %% [markdown] tags=["hint"]
 r"""
@@ -685,8 +688,9 @@ class Blend(BaseLayer):
 # %% tags=["check"]
 # Run this cell to check exercise 3.
 places = np.array([0.25, 1.5, 0.75, 1.2, 1.6])
-blended = np.column_stack([np.interp(places, range(3), column) for column in W.T])
-checkLayer(Blend(W), places, expectedOutput=blended)
+blendTable = np.array([[1.0, -1], [0, 2], [3, 4]])
+blended = np.column_stack([np.interp(places, range(3), column) for column in blendTable.T])
+checkLayer(Blend(blendTable), places, expectedOutput=blended)
 
 # %% [markdown] tags=["hint"]
 r"""

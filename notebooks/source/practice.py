@@ -26,7 +26,7 @@ useStyle()
 r"""
 ## One drill, worked through
 
-A level and a seed choose a drill, and the same two numbers always choose the same one. It shows its formula, then the same formula cut into small steps, then the code to start from.
+A level and a seed choose a drill, and the same two numbers always choose the same one. It shows its formula, then the same formula cut into small steps, then the code to start from. You need not copy the code this time, as we finish it together below.
 
 The picture is its **computation graph**. It has a circle for each value, and an arrow from a value to each step that uses it.
 """
@@ -106,7 +106,7 @@ Besides squares, the drills use only these functions. Each slope is along $a$, a
 |---|---|---|---|---|---|---|
 | Slope | $e^a$ | $1 / a$ | $1 / (2 \sqrt{a})$ | $-c / a^2$ | $1 - \tanh^2(a)$ | $\sigma(a) (1 - \sigma(a))$ |
 
-A long exponent is written $\exp(a)$, which means $e^a$.
+A long exponent is written $\exp(a)$, which means $e^a$. In NumPy, $\ln$ is `np.log`.
 
 ## Level 1: one entry at a time
 
@@ -171,7 +171,7 @@ r"""
 
 From here on, the formula gives one entry, with indices, as in [lesson 02](02_linear_layer.ipynb). Green squares are parameters, and each needs its gradient.
 
-The indices tell you where the sums go. **If a step has an index that your value lacks, your value affects that step once for each setting of the index, so its gradient has a sum over it.** For example, $b_j$ lacks the $n$ of $H_{nj}$. A sum of products over one shared index is a matrix product, and the shapes leave only one way to place the transposes.
+The indices tell you where the sums go. **If a step has an index that your value lacks, your value affects that step once for each setting of the index, so its gradient has a sum over it.** In the drill below, $b_j$ lacks the $n$ of $H_{nj}$, so $\partial L / \partial b_j = \sum_n \partial L / \partial H_{nj}$. A sum of products over one shared index is a matrix product, and the shapes leave only one way to place the transposes.
 """
 
 # %%
@@ -238,7 +238,7 @@ class MyLayer(secondDrill.Layer):
 r"""
 ## Level 3: sums along an axis
 
-Now some values summarize a row or a column. A mean such as $m_i$ has lost the index $n$, and the next step copies it back to every $n$. On the way back, the two change places:
+Now some values summarize a row or a column. In the drill below, the mean $m_i$ has lost the index $n$, and the next step copies it back to every $n$. On the way back, the two change places:
 
 | Forward | Backward | In NumPy |
 |---|---|---|
@@ -311,7 +311,7 @@ class MyLayer(thirdDrill.Layer):
 r"""
 ## As many as you want
 
-Set the level, and any whole number from 0 up as the seed. After you change either, run your class's cell again too, so that it builds on the new `drill.Layer`.
+Set the level, and any whole number from 0 up as the seed. After you change either, run your class's cell again too, so that it builds on the new `drill.Layer`. When you paste the starting code there, keep the cell's last line, which runs the check.
 """
 
 # %%
@@ -341,5 +341,5 @@ drill.hint()
 
 # %% [markdown]
 r"""
-When three drills in a row pass with no hint, move up a level. Assignments A1, A2 and A3 each have one drill, of level 1, 2 and 3, which is drawn from your student id and comes with no hints.
+When three drills in a row pass with no hint, move up a level. Assignments [A1](assignments/A1.ipynb), [A2](assignments/A2.ipynb) and [A3](assignments/A3.ipynb) each have one drill, of level 1, 2 and 3, which is drawn from your student id and comes with no hints.
 """
