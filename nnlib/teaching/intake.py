@@ -98,6 +98,8 @@ def openClass(path: Path) -> Iterator[list[Submission]]:
 
 def describeFile(path: Path, parts: tuple[str, ...]) -> File:
     status, isPlain = path.lstat(), path.is_file() and not path.is_symlink()
+    # As in a zip, names are UTF-8 whatever the locale. Other bytes stay distinct, as escapes.
+    parts = tuple(os.fsencode(part).decode(errors="backslashreplace") for part in parts)
     moment = time.gmtime(status.st_mtime)[:6]
     return File(parts, status.st_size, moment, (lambda: path.open("rb")) if isPlain else None)
 
@@ -135,7 +137,7 @@ def dropLitter(files: list[File]) -> list[File]:
 
 def identify(file: File) -> tuple[Submission, File]:
     """Whose file this is, by the first part of its path."""
-    top = unicodedata.normalize("NFC", file.parts[0].encode(errors="replace").decode())
+    top = unicodedata.normalize("NFC", file.parts[0])
     if match := MOODLE.fullmatch(top):
         return Submission(f"{match['name']}_{match['id']}", match["name"], match["id"]), file
     if len(file.parts) == 1 and (match := CANVAS.fullmatch(top)):

@@ -1,5 +1,6 @@
 """The feedback page of each student, and the teacher's page of written answers."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -64,7 +65,7 @@ def writePages(out: Path, assignment: Assignment, records: Records, marks: Marks
     (out / "feedback").mkdir(exist_ok=True)
     names = namePages(records.students)
     for record in records:
-        with replacing(out / "feedback" / names[record.student]) as file:
+        with replacing(out / "feedback" / os.fsdecode(names[record.student].encode())) as file:
             file.writelines(pages.get_template("feedback.html").generate(record=record))
     if assignment.written:
         with replacing(out / "written.html") as file:

@@ -1,4 +1,6 @@
 import io
+import os
+import sys
 import zipfile
 
 import pytest
@@ -102,6 +104,14 @@ def test_a_class_of_one_keeps_its_name(tmp_path):
     Notebook().save(tmp_path / "ann" / "A1.ipynb")
     with intake.openClass(tmp_path) as students:
         assert [each.student for each in students] == ["ann"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf_8_stay_apart(tmp_path):
+    for name in (b"Ren\xe9.ipynb", b"Ren\xe8.ipynb"):
+        (tmp_path / os.fsdecode(name)).write_bytes(KEY)
+    with intake.openClass(tmp_path) as students:
+        assert [each.student for each in students] == ["Ren\\xe8", "Ren\\xe9"]
 
 
 def test_a_link_is_not_followed(tmp_path):
