@@ -50,9 +50,9 @@ useStyle()
 r"""
 ## A question about an earlier card
 
-Eight cards lie in a row. Each has a name from A to H and holds a digit from 0 to 4. Each also asks for the digit of one card, which is an earlier one or itself. The names are shuffled anew for every row, so no answer can be learned by heart.
+Eight cards lie in a row. Each has a name from A to H and holds a digit from 0 to 4. Each also asks for the digit of one card, which is an earlier one or itself. The names are shuffled anew for every deal, so no answer can be learned by heart.
 
-A network gets each card as three one-hot rows side by side: its name, its digit and the name that it asks about. That makes $8 + 5 + 8 = 21$ features.
+A network gets each card as three one-hot rows side by side: its name, its digit and the name that it asks about. That makes $8 + 5 + 8 = 21$ features. You need not follow the indexing in `dealCards`: the picture shows what it deals.
 """
 
 
@@ -78,7 +78,7 @@ showFigure(figure, "Eight cards in a row. Arrows lead from each to the card that
 
 # %% [markdown]
 r"""
-All that a card needs has come before it, so an LSTM can answer in principle. We put one between two linear layers that work on each position, and train it on 300 batches of new rows. `trainOnCards` takes the middle layer as an argument, so that we can try another later.
+All that a card needs has come before it, so an LSTM can answer in principle. We put one between two linear layers that work on each position, and train it on 300 batches of new deals. `trainOnCards` takes the middle layer as an argument, so that we can try another later.
 """
 
 
@@ -122,7 +122,7 @@ Take one sequence of $T$ positions. Give each position three rows of numbers:
 - a **key**, which says what it can be found by ("I am named C");
 - a **value**, which it hands over when it is found ("my digit is 3").
 
-Stack them into the matrices $Q$, $K$ and $V$, one position to a row. In this lesson $K$ and $V$ are these matrices, not the numbers of classes and of characters. The index $t$ is the position that looks, and $u$ is the position that is looked at. Queries and keys have $d$ features, counted by $i$. The features of a value are counted by $j$.
+Stack them into the matrices $Q$, $K$ and $V$, one position to a row. In this lesson $K$ and $V$ are these matrices, not the numbers of classes and of characters, and $S$ will be a table of scores, not a state. The index $t$ is the position that looks, and $u$ is the position that is looked at. Queries and keys have $d$ features, counted by $i$. The features of a value are counted by $j$.
 
 **Compare.** The dot product of two rows is large when they point the same way, so it can serve as the **score** of key $u$ for query $t$. We will see later why it is divided by $\sqrt{d}$.
 
@@ -205,7 +205,7 @@ $$\boxed{G^V = P^\top G^O} \qquad (T, T) \text{ times } (T, d) \text{ gives } (T
 
 A value gets each reader's gradient, in proportion to how much that reader took from it. This is lesson 02's $X^\top G$, with $P$ in the place of the input.
 
-### Step 2: the weights
+### Step 2: the attention weights
 
 Fix $P_{tu}$, and treat it as free to move alone. That a row of $P$ adds up to 1 is the softmax's doing, and step 3 will account for it. $P_{tu}$ belongs to query $t$, so it affects only row $t$ of $O$. It is in one term of each entry $j$ of that row, with the rate $V_{uj}$.
 
@@ -289,7 +289,7 @@ Descent moves a query towards the keys whose scores should rise, and moves each 
 r"""
 ### The two positions, backward
 
-Suppose that this $G^O$ comes back to our example. One entry of each step:
+Suppose that this $G^O$ comes back to our example. The table works out one entry of each step.
 
 $$G^O = \begin{pmatrix} 4 & 0 \\ 2 & -4 \end{pmatrix}$$
 
@@ -358,11 +358,11 @@ A query collects along its row, from the keys that it looked at. A key collects 
 
 ## Why divide by the square root of $d$?
 
-At the start of training, the entries of a query and a key are about independent, with mean 0 and variance 1. Write $\mathbb{E}$ for the mean over many random draws. One product $q_i k_i$ has the mean $\mathbb{E}[q_i] \, \mathbb{E}[k_i] = 0$, so its variance is its mean square. As in lesson 09:
+Take one query $q$ and one key $k$. At the start of training their entries are about independent, with mean 0 and variance 1. Their dot product then has mean 0 too, so its variance is its mean square. As in lesson 09, $\mathrm{E}$ is the mean over many random draws, and the square of a sum has a term for each pair of indices, $i$ and $m$:
 
 $$\begin{aligned}
-\operatorname{Var}\Big(\sum_i q_i k_i\Big) &= \sum_i \operatorname{Var}(q_i k_i) && \text{variances of independent terms add} \\
-&= \sum_i \mathbb{E}[q_i^2] \; \mathbb{E}[k_i^2] && q_i \text{ and } k_i \text{ are independent} \\
+\mathrm{E}\Big[\Big(\sum_i q_i k_i\Big)^2\Big] &= \sum_i \sum_m \mathrm{E}[q_i q_m] \; \mathrm{E}[k_i k_m] && q \text{ and } k \text{ are independent} \\
+&= \sum_i \mathrm{E}[q_i^2] \; \mathrm{E}[k_i^2] && \text{for } m \ne i, \; \mathrm{E}[q_i q_m] = 0 \cdot 0 \\
 &= d && d \text{ terms, each } 1 \cdot 1.
 \end{aligned}$$
 
@@ -435,7 +435,7 @@ Position 0 now has one place to look, and its weight there is 1 whatever its sco
 
 ## Where queries, keys and values come from
 
-Attention itself has no parameters. In **self-attention**, three linear layers make $Q$, $K$ and $V$ from the same input $X$, of shape $(T, D)$. A fourth turns $O$ into the layer's output. Each weight matrix is $(D, D)$.
+Attention itself has no parameters. In **self-attention**, three linear layers make $Q$, $K$ and $V$ from the same input $X$, of shape $(T, D)$. A fourth turns $O$ into the layer's output. Each weight matrix is $(D, D)$, so for now $d = D$.
 
 $$Q = X W^Q + b^Q, \qquad K = X W^K + b^K, \qquad V = X W^V + b^V, \qquad Y = O \, W^O + b^O. \tag{11}$$
 
@@ -624,7 +624,7 @@ report
 
 # %% [markdown]
 r"""
-The output layer and the values come before step 4 on the way back, so they pass. The query and key weights get gradients that are too large by exactly $\sqrt{4} = 2$. The input's gradient adds two wrong terms to a right one, so no single factor mends it. In such a report, start from the failure that is nearest to the loss.
+The output layer and the values come before step 4 on the way back, so they pass. The query and key weights get gradients that are too large by exactly $\sqrt{4} = 2$. The key's bias passes only because twice zero is zero. The input's gradient adds two wrong terms to a right one, so no single factor mends it. In such a report, start from the failure that is nearest to the loss.
 
 ## Back to the cards
 
@@ -659,7 +659,7 @@ Attention has the task solved within 100 steps. Without the gradients of the que
 
 ### Watching it find the cards
 
-We know where each query ought to look, and the rings below mark those places for the row of cards at the top of the lesson. On the left is $P$, the **attention map**. On the right is $G^S$ for that row's loss, summed over its eight questions.
+We know where each query ought to look, and the rings below mark those places for the deal at the top of the lesson. On the left is $P$, the **attention map**. On the right is $G^S$ for that deal's loss, summed over its eight questions.
 
 **Predict:** at step 20, what sign does $G^S$ have in the rings? What is left of it at step 100?
 """
@@ -682,6 +682,7 @@ def drawTraining(figure, step):
 _, firstGradS = inspect(copies[0], testCards, testAnswers)
 _, earlyGradS = inspect(copies[2], testCards, testAnswers)
 lateP, lateGradS = inspect(copies[10], testCards, testAnswers)
+# From each row of each map, `take_along_axis` picks the entry in the ring.
 assert np.mean(np.take_along_axis(firstGradS, testSources, axis=-1) < 0) < 0.75
 assert np.mean(np.take_along_axis(earlyGradS, testSources, axis=-1) < 0) > 0.9
 assert np.take_along_axis(lateP, testSources, axis=-1).mean() > 0.85
@@ -694,9 +695,9 @@ explore(
 
 # %% [markdown]
 r"""
-At step 0 the values mean nothing yet, so the sign in a ring is a matter of luck. By step 20 the values carry the digits, and nine rings in ten or more are grey or black, which is negative: by (7), that card's value would serve better than the present blend.
+At step 0 the values mean nothing yet, so the sign in a ring is a matter of luck. By step 20 the values carry the digits, and the rings are on grey or black, which is negative. Over all 300 held-out deals, that holds for more than nine rings in ten. By (7), that card's value would serve better than the present blend.
 
-Some cells without a ring are grey too. Those cards happen to hold the right digit, and the gradient knows only about values. But such luck changes from row to row, while a matching name helps every time, so that is what $W^Q$ and $W^K$ pick up. By step 100 the weight is in the rings, and the gradient has faded.
+Some cells without a ring are grey too. Those cards happen to hold the right digit, and the gradient knows only about values. But such luck changes from deal to deal, while a matching name helps every time, so that is what $W^Q$ and $W^K$ pick up. By step 100 the weight is in the rings, and the gradient has faded.
 
 ### Two questions on each card
 
@@ -729,7 +730,7 @@ assert shares[1].argmax() != shares[2].argmax()
 r"""
 Rings mark the first question and squares the second. A single head has to split its weight, and from a blend of two digits it is hard to tell which was which. With two heads, one follows the rings and the other the squares. Nothing assigned them those jobs: they started from different random weights, and each was pushed towards what the other left undone.
 
-All this has a price. $P$ has $T^2$ entries for each head and must be kept for `backward`, so twice the length needs four times the memory there. An LSTM needs twice the memory.
+All this has a price. $P$ has $T^2$ entries for each head and must be kept for `backward`, so twice the length needs four times the memory there. An LSTM's caches would only double.
 
 ## Your turn
 

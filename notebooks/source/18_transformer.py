@@ -81,7 +81,7 @@ assert np.allclose(lastOutputs[0], lastOutputs[1])
 
 # %% [markdown]
 r"""
-They are the same, and no training will part them. The last output is $\sum_u P_{tu} V_{u,:}$. Each term depends on *which* letter stands at $u$, and not on $u$ itself. Swapping two letters swaps two terms of a sum.
+They are the same, and no training will part them. The last output is $\sum_u P_{tu} V_{u,:}$. Both words end in m, so the query is the same. A key and a value depend on *which* letter stands at $u$, and not on $u$ itself. So swapping two earlier letters only swaps two terms, in this sum and in the softmax's denominator.
 
 There is a second lack. Attention fetches and averages, but it has no hidden layer with which to work on what it fetched. **What must we put around attention to make a language model, and can we still follow the gradient through all of it?**
 
@@ -101,7 +101,7 @@ $$G^R_{ti} = \sum_n G^Y_{nti} \, \frac{\partial Y_{nti}}{\partial R_{ti}} = \sum
 
 $$\boxed{G^X = G^Y, \qquad G^R_{t,:} = \sum_n G^Y_{n,t,:} \;\text{ for } t < T, \qquad G^R_{t,:} = 0 \;\text{ for } t \ge T} \tag{2}$$
 
-The last case is for a batch that is shorter than the table: the rows that were not used affect nothing. With one feature, a table of three rows, and two sequences whose gradients are $(1, 4)$ and $(2, -1)$, we get $G^R = (3, 3, 0)$.
+The last case is for sequences that are shorter than the table: the rows that were not used affect nothing. With one feature, a table of three rows, and two sequences whose gradients are $(1, 4)$ and $(2, -1)$, we get $G^R = (3, 3, 0)$.
 """
 
 
@@ -149,7 +149,7 @@ Now "r in place 1" and "r in place 2" are different inputs, and the two words di
 
 ## The block
 
-A **block** first lets the positions exchange information, by attention. Then it works on each position alone, with an **MLP** (multi-layer perceptron): a linear layer to a hidden width $H$, a ReLU, and a linear layer back to $D$.
+A **block** first lets the positions exchange information, by attention. Then it works on each position alone, with an MLP, as lesson 13 called it: a linear layer to a hidden width $H$, a ReLU, and a linear layer back to $D$.
 
 Each of the two gets a layer norm before it, so that its input has a steady size. And each is a residual branch: its result is *added* to what was there. A tilde marks the output of a layer norm.
 """
@@ -178,7 +178,7 @@ G^U_{ti} &= \sum_{u,j} G^Y_{uj} \, \frac{\partial Y_{uj}}{\partial U_{ti}} && \t
 &= G^Y_{ti} + \sum_{u,j} G^Y_{uj} \, \frac{\partial\, m(U)_{uj}}{\partial U_{ti}} && \text{the brackets leave one term.}
 \end{aligned}$$
 
-The last sum is just what the branch's `backward` returns when it is handed $G^Y$. Write that as $\overleftarrow{m}(G^Y)$. The MLP treats each position alone, so its terms with $u \ne t$ are 0.
+The last sum is just what the branch's `backward` returns when it is handed $G^Y$. Lesson 09 would write $\text{backward}_m(G^Y)$, which we shorten to $\overleftarrow{m}(G^Y)$. The MLP treats each position alone, so its terms with $u \ne t$ are 0.
 
 ### Back through the first half
 
@@ -293,7 +293,7 @@ $$\boxed{G^E_{v,:} = \big((G^Z)^\top \tilde{Y}\big)_{v,:} + \sum_{n,t \,:\, s_{n
 r"""
 ### With pencil and paper
 
-Take one sequence with the tokens $(2, 0)$, and put nothing between the two ends, so that $\tilde{Y} = X$ and $G^X = G^{\tilde{Y}}$.
+Take one sequence with the tokens $(2, 0)$, and put nothing between the two ends, so that $\tilde{Y} = X$ and $G^X = G^{\tilde{Y}}$. The positions $R$ are 0, and we choose whole numbers for $G^Z$.
 
 $$E = \begin{pmatrix} 1 & 0 \\ 0 & 2 \\ 1 & 1 \end{pmatrix} \qquad \tilde{Y} = \begin{pmatrix} 1 & 1 \\ 1 & 0 \end{pmatrix} \qquad G^Z = \begin{pmatrix} 1 & -1 & 0 \\ 0 & 2 & -2 \end{pmatrix}$$
 
@@ -370,7 +370,7 @@ $$G^A = \frac{G^{\hat{A}} - \operatorname{mean}(G^{\hat{A}}) - \hat{A} \odot \op
 | 13 | $Z = \tilde{Y} E^\top$ | $G^{\tilde{Y}}$ by (7), and the first term of (8) |
 | 14 | $L$ = the mean cross-entropy | $G^Z$ by (6) |
 
-Lines 4 to 6 are lesson 17, and run once for each head; $V$ is the matrix of values there. $C$ and $F$ are the MLP's hidden layer before and after the ReLU, of shape $(N, T, H)$. A deeper model repeats lines 2 to 11, and one block's $G^X$ is the $G^Y$ of the block before it.
+The added $G^Y$ in line 8 comes along the skip of line 11, and the added $G^U$ in line 2 along that of line 7. Lines 4 to 6 are lesson 17, and run once for each head: $V$ holds the values, $M$ is the mask, and $\bar{g}_t = \sum_u P_{tu} G^P_{tu}$. $C$ and $F$ are the MLP's hidden layer before and after the ReLU, of shape $(N, T, H)$. A deeper model repeats lines 2 to 11, and one block's $G^X$ is the $G^Y$ of the block before it.
 
 Now the same in NumPy, with no layer objects. First the two rules, and lesson 17's handling of heads.
 """
@@ -486,7 +486,7 @@ print(f"All {len(byHand)} gradients agree to 12 decimal places.")
 r"""
 ## Checking the whole model
 
-Two derivations can share a mistake. Central differences use `forward` alone, so they cannot share it. We check a model with two blocks, on a batch that repeats tokens and is shorter than the table of positions.
+Two derivations can share a mistake. Central differences use `forward` alone, so they cannot share it. We check a model with two blocks, on sequences that repeat tokens and are shorter than the table of positions.
 """
 
 # %%
@@ -495,7 +495,7 @@ assertGradients(ours, tokens)
 
 # %% [markdown]
 r"""
-The same model can be put together from `nnlib`'s layers. There the last step is a linear layer, and we tie it by giving it the embedding's own array, transposed. The optimizers and the checker see that the two share their memory, and add the two gradients as (8) does.
+The same model can be put together from `nnlib`'s layers. There the last step is a linear layer, which custom calls the `head`, though it has nothing to do with attention's heads. We tie it by giving it the embedding's own array, transposed. The optimizers and the checker see that the two share their memory, and add the two gradients as (8) does.
 
 We check it with a separate last layer and with a tied one, and then give it our parameters.
 """
@@ -588,7 +588,7 @@ if isBundled:
 r"""
 Without positions the model knows which characters came before, but not in what order, and it does worse.
 
-Without the mask the loss is tiny and the model is useless. The label at position $t$ is the input at $t + 1$, so it has learned to look one place ahead and copy. At the last position there is nothing to copy, and that is the only position that counts when we write new text. Held-out data did not expose this, and no gradient check would: the gradients are right, for the wrong task.
+Without the mask the loss is tiny and the model is useless. The label at position $t$ is the input at $t + 1$, so it has learned to look one place ahead and copy. At the last position there is nothing to copy, and that is the only position that counts when we write new text. The held-out loss over all positions did not expose this, and no gradient check would: the gradients are right, for the wrong task.
 
 ### A larger model
 
@@ -740,7 +740,7 @@ explore(
 
 # %% [markdown]
 r"""
-When it is cold, the model takes its first choice nearly every time. The words are right, but it goes round among a few of them. When it is hot, it often draws an unlikely character, must go on from that, and the words fall apart. In between it writes the reference's own vocabulary, though not its sense.
+When it is cold, the model takes its first choice nearly every time. The words are right, but it goes round among a few of them. When it is hot, it often draws an unlikely character, must go on from that, and the words fall apart. In between it writes the words of Python's language reference, though not its sense.
 
 Sense takes more text, more width and more blocks. The largest models also use pieces of words as tokens, and vary the norm, the activation and the positions. Their backward pass is still a column like the one that you have read.
 
@@ -922,7 +922,7 @@ r"""
 | positions | $Y_{nti} = X_{nti} + R_{ti}$ | $G^X = G^Y, \quad G^R_{ti} = \sum_n G^Y_{nti}$ |
 | first half of a block | $U = X + f(X)$ | $G^X = G^U + \overleftarrow{f}(G^U)$ |
 | second half | $Y = U + m(U)$ | $G^U = G^Y + \overleftarrow{m}(G^Y)$ |
-| tied table | $X = E[s], \quad Z = \tilde{Y} E^\top$ | $G^E_{vi} = \sum_{n,t} \big(G^Z_{ntv} \tilde{Y}_{nti} + [s_{nt} = v] \, G^X_{nti}\big)$ |
+| tied table | $X = E[s] + R, \quad Z = \tilde{Y} E^\top$ | $G^E_{vi} = \sum_{n,t} \big(G^Z_{ntv} \tilde{Y}_{nti} + [s_{nt} = v] \, G^X_{nti}\big)$ |
 
 Every new formula in this lesson came from one rule: a value that is used more than once gets the sum of its branches. That held for a position's row, for the stream at each skip, and for the table at both ends.
 

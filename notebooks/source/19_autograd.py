@@ -192,7 +192,7 @@ Nothing here depended on which axis was stretched, or on the operation that came
 
 $$\boxed{\text{Sum away the axes that were added in front. Sum each stretched axis back to length 1.}} \tag{2}$$
 
-Take $G^{B'} = \begin{pmatrix} 1 & 2 & 3 \\ 4 & 5 & 6 \end{pmatrix}$. A column $(2, 1)$ gets the sums of the rows, 6 and 15. An array of shape $(3,)$ gets the sums of the columns, $(5, 7, 9)$, which is lesson 02's bias. A single number gets 21.
+Take $G^{B'} = \begin{pmatrix} 1 & 2 & 3 \\ 4 & 5 & 6 \end{pmatrix}$. A column $(2, 1)$ gets the sums of the rows, 6 and 15. An array of shape $(3,)$ gets the sums of the columns, $(5, 7, 9)$, which is lesson 02's bias. A single number gets 21. In the code, `axis` is a tuple of axes to sum, and an empty tuple sums nothing.
 """
 
 
@@ -212,9 +212,9 @@ assert undoBroadcast(G, ()) == 21
 r"""
 ## An array that remembers
 
-A **tensor**, in this lesson as in PyTorch, is an array together with a record of how it was made. `apply` computes one operation and fills in that record. Each tensor also takes the next number from a counter, so that we can tell later which was made first.
+A **tensor**, in this lesson as in PyTorch, is an array together with a record of how it was made. `apply` computes one operation and fills in that record. Each tensor also takes the next number from a counter, so that we can tell later which was made first. The record belongs to the result and not to a layer, so using an operation a second time overwrites no cache.
 
-Python turns `a * b` into the call `a.__mul__(b)`. If `a` is a plain number, it tries `b.__rmul__(a)`. By giving our class such methods, we make ordinary arithmetic write the record.
+Python turns `a * b` into the call `a.__mul__(b)`. If `a` is a plain number, it tries `b.__rmul__(a)`. By giving our class such methods, we make ordinary arithmetic write the record. `method` makes one for any rule, and for the reflected kind it puts the operands back in the order in which you wrote them. NumPy's own functions refuse a tensor, so write `a.exp()` in place of `np.exp(a)`.
 """
 
 # %%
@@ -390,7 +390,7 @@ The layer from the top of the lesson has its gradients, and nobody derived them.
 
 ### A total that is overwritten
 
-The classic mistake in an autograd is `=` for `+=`. It does no harm while every value is used once, so it survives the first tests. A residual branch uses its input twice.
+The classic mistake in an autograd is `=` for `+=`. It does no harm while every value is used once, so it survives the first tests. A residual layer uses its input twice.
 """
 
 
@@ -484,6 +484,8 @@ It forks at $X$, where one arrow goes through the mean and one passes over it, a
 ### Attention
 
 Softmax needs no rule of its own. Its shift by the largest score changes no probability, so we take that number from `.value`, where the tape does not see it. To the tape it is a constant.
+
+Nor do the extra axes need one. In `X @ Wqkv`, NumPy broadcasts the weights to every sequence, so `undoBroadcast` adds up the sequences' gradients.
 """
 
 
@@ -626,6 +628,8 @@ report
 
 # %% [markdown]
 r"""
+The tape saw $X$ minus a constant, so it passed $G$ straight through, and the way through the mean is lost. Written with `X.sum`, as in `layerNorm`, the mean is on the tape.
+
 ## The way to PyTorch
 
 PyTorch is this tape with many more rules, written to run fast and on graphics cards. The course does not need it. If you install it, as [pytorch.org](https://pytorch.org) describes, the pencil example reads:
@@ -793,7 +797,7 @@ r"""
 
 Write the recurrent network of lesson 15 on tensors, and return its last state, of shape $(N, H)$:
 
-$$h_t = \tanh(X_{:,t} \, W + h_{t-1} \, U + b), \qquad h_{-1} = 0.$$
+$$S_t = \tanh(X_t W + S_{t-1} U + b), \qquad S_{-1} = 0.$$
 
 `X` is $(N, T, D)$, `W` is $(D, H)$ and `U` is $(H, H)$. A Python loop is allowed: the tape records the operations that ran, and never sees the loop.
 """
@@ -813,7 +817,7 @@ checkLayer(AutoLayer(lastState, *recurrent.getParameters()), sequences, expected
 
 # %% [markdown] tags=["hint"]
 r"""
-`X[:, t]` is a tensor of shape $(N, D)$, and tanh is a method: `(...).tanh()`. The first state can be a NumPy array of zeros. Do not take `.value` of any state.
+`X[:, t]` is a tensor of shape $(N, D)$, and tanh is a method: `(...).tanh()`. $S_{-1}$ can be a NumPy array of zeros. Do not take `.value` of any state.
 """
 
 # %% [markdown] tags=["solution"]
@@ -849,7 +853,7 @@ r"""
 | `+=` | collects $G^v = \sum_y G^y \, \partial y / \partial v$ | branches add |
 | `undoBroadcast` | sums over added and stretched axes | what is copied forward is summed back |
 
-This is called **reverse-mode** automatic differentiation, and PyTorch's is `torch.autograd`.
+This is called **reverse-mode** automatic differentiation, and PyTorch's is `torch.autograd`. Our tape cannot yet take a sine, find a maximum or join two arrays: [assignment A6](assignments/A6.ipynb) has you write those rules, and derive three parts that larger GPTs have and ours lacks.
 
 From here on a library will write most of your backward passes. When one of them gives a NaN, a gradient of zero or a model that will not learn, you know what it is computing. Write one entry, ask which outputs it affects and how fast, multiply by $G$, and add.
 """

@@ -42,8 +42,9 @@ def drawMap(axes: Axes, values: Array, title: str, reach: float | None = None) -
     else:
         axes.pcolormesh(edges, edges, values, cmap=colorMap(GRADIENT, True), clim=(-reach, reach))
     axes.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], aspect="equal")
-    axes.set(title=title, xlabel="key position $u$", ylabel="query position $t$")
-    axes.locator_params(integer=True, nbins=4)
+    axes.set(xticks=range(0, len(values), 2), yticks=range(0, len(values), 2))
+    axes.set_title(title, y=1)  # Text at a given place is quicker to draw: nothing is measured.
+    axes.set(xlabel="key position u", ylabel="query position t")
     axes.spines[:].set_visible(True)
 
 
