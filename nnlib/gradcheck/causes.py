@@ -4,12 +4,12 @@ To add a cause, write one probe and give it a row here.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import numpy as np
 
-from nnlib.gradcheck import conduct, factors, paths, repairs, slopes, steps, wiring
+from nnlib.gradcheck import attention, conduct, factors, paths, repairs, slopes, steps, wiring
 from nnlib.gradcheck.inputs import jitter, resize
 from nnlib.gradcheck.report import Finding
 from nnlib.gradcheck.specimen import INPUT
@@ -43,6 +43,7 @@ PROBES: list[tuple[str, Probe]] = [
     ("", repairs.constantRatio),  # FACTORS names it.
     ("upstream", repairs.notLinear),
     ("transpose", repairs.transposed),
+    ("transpose", repairs.reshapedNotTurned),
     ("missing-path", paths.lostSkip),
     ("missing-path", wiring.lostInnerSkip),
     ("missing-path", wiring.skippedPart),
@@ -65,6 +66,11 @@ PROBES: list[tuple[str, Probe]] = [
     ("missing-path", steps.lostRecurrence),
     ("transpose", paths.transposedJacobian),
     ("scale", repairs.scaledBlock),
+    ("scale", repairs.learnedFactor),
+    ("scale", attention.scaledScores),
+    ("missing-path", attention.lostRole),
+    ("missing-path", attention.diagonalSoftmax),
+    ("missing-path", paths.lostUse),
 ]
 # Run on the constant that a probe leaves over. All that hold are reported.
 FACTORS: list[tuple[str, Callable[[factors.Factor], str | None]]] = [
@@ -101,7 +107,7 @@ def diagnose(first: Trial, second: Trial, tensors: list[str]) -> list[Finding]:
         resized = resize(first.specimen, first.generator)
         try:  # Only a ratio is read from this one, and a few entries give that.
             moved = jitter(resized, first.generator) if resized else None
-            return Trial(moved, 0, first.effort / 20) if moved else None
+            return Trial(moved, 0, first.effort / 20, mostEntries=24) if moved else None
         except Exception:
             return None
 
@@ -111,7 +117,9 @@ def diagnose(first: Trial, second: Trial, tensors: list[str]) -> list[Finding]:
         and not any(map(np.any, first.claims.values()))
     ):
         tensors = [INPUT]  # An empty `backward` is one mistake, not one for each parameter.
-    return [each for name in tensors for each in diagnoseTensor(first, second, otherBatch, name)]
+    # A sample of the second trial's entries confirms most causes. A few probes need them all.
+    seconds = Trial(second.specimen, second.seed, second.effort, mostEntries=64), second
+    return [each for name in tensors for each in diagnoseTensor(first, seconds, otherBatch, name)]
 
 
 def dropConsequences(findings: list[Finding]) -> list[Finding]:
@@ -125,11 +133,12 @@ def dropConsequences(findings: list[Finding]) -> list[Finding]:
 
 
 def diagnoseTensor(
-    first: Trial, second: Trial, otherBatch: Callable[[], Trial | None], tensor: str
+    first: Trial, seconds: Iterable[Trial], otherBatch: Callable[[], Trial | None], tensor: str
 ) -> list[Finding]:
     for cause, probe in PROBES:
         verdict = attempt(probe, first, tensor)
-        again = attempt(probe, second, tensor) if verdict else None
+        repeats = filter(None, (attempt(probe, second, tensor) for second in seconds))
+        again = next(repeats, None) if verdict else None
         if not verdict or not again or not math.isclose(verdict.ratio, again.ratio, rel_tol=1e-4):
             continue
         findings = [Finding(tensor, cause, verdict.message)] if cause else []

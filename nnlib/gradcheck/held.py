@@ -11,7 +11,7 @@ import numpy as np
 
 from nnlib.arrays import Array
 from nnlib.gradcheck.specimen import getGradients
-from nnlib.gradcheck.trial import Trial
+from nnlib.gradcheck.trial import Trial, remembered
 from nnlib.layers.baseLayer import walkLayers
 from nnlib.structure import findParts, replaceParts
 
@@ -30,6 +30,7 @@ def findHolders(layer: Any) -> Iterator[tuple[str, Any]]:
                 yield f"{prefix}{name}.", value
 
 
+@remembered
 def findHeld(trial: Trial, withInner: bool = False) -> dict[str, Array]:
     """The float arrays that `backward` can read, as `forward` left them.
 
@@ -68,7 +69,7 @@ def backwardWith(
     if key in trial.memory:  # One backward answers for every tensor.
         return trial.memory[key].get(tensor)
     run = trial.specimen.start()
-    for prefix, holder in list(findHolders(run.layer)):
+    for prefix, holder in list(findHolders(run.layer)) if changes else ():
         own = {
             name.removeprefix(prefix): new
             for name, new in changes.items()

@@ -1,5 +1,6 @@
 """The true Jacobian of one tensor, and the one that `backward` implies."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,8 +48,13 @@ def crop(trial: Trial) -> Trial:
 @remembered
 def claimRows(trial: Trial) -> list[dict[str, Any]]:
     """What `backward` claims when the loss is one entry of the output, for each entry."""
-    output = trial.output
-    return [trial.specimen.start().backward(pick(output, row)) for row in range(output.size)]
+    upstreams = [pick(trial.output, row) for row in range(trial.output.size)]
+    with suppress(Exception):  # One `forward` serves for all, unless `backward` leaves a trace.
+        run = trial.specimen.start()
+        *rows, last = map(run.backward, [*upstreams, trial.upstream])
+        if all(np.array_equal(last[name], claim) for name, claim in trial.claims.items()):
+            return rows
+    return [trial.specimen.start().backward(upstream) for upstream in upstreams]
 
 
 @remembered

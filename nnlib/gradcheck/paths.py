@@ -240,7 +240,7 @@ def isUnread(trial: Trial, name: str) -> bool:
     numbers = np.sort(trial.specimen.valueOf(name), axis=None)
     changes = {
         held: 2 * array + 1
-        for held, array in findHeld(trial, withInner=True).items()
+        for held, array in findHeld(trial, True).items()
         if array.size == numbers.size and np.array_equal(np.sort(array, axis=None), numbers)
     }
     return bool(changes) and np.array_equal(
@@ -275,6 +275,35 @@ def lostBranch(trial: Trial, tensor: str) -> Verdict | None:
     return None
 
 
+def lostUse(trial: Trial, tensor: str) -> Verdict | None:
+    """A matrix has several uses, and the one at an end of the layer is lost, or is the only one.
+
+    In X W, mixing the columns of X does what mixing the rows of W does. So the gradient g of that
+    one use has g W^T = X^T dX, and a product that makes the output obeys the like.
+    """
+    W, claim, measured = trial.specimen.valueOf(tensor), trial.claims[tensor], trial.measure(tensor)
+    if tensor == INPUT or W.ndim != 2 or min(W.shape) < 2 or len(measured.entries) < W.size:
+        return None
+    truth, slack = measured.values.reshape(W.shape), measured.slack.max() * np.abs(W).sum()
+    ends = {"makes the output": (trial.upstream, trial.output)}
+    if not trial.specimen.takesIndices and INPUT not in trial.failures:
+        ends["reads the input"] = trial.specimen.inputData, trial.claims[INPUT]
+
+    def isUse(g: Array, end: str) -> bool:
+        A, B = (each.reshape(-1, each.shape[-1] if each.ndim else 1) for each in ends[end])
+        mixes = (each for each in (g @ W.T, g.T @ W) if len(each) == A.shape[1] > 1)
+        return any(trial.agree(each, A.T @ B, slack).all() for each in mixes)
+
+    for end in ends:
+        for g, fault in ((claim, "counts only"), (truth - claim, "leaves out")):
+            if isUse(g, end) and not isUse(truth, end):
+                return Verdict(
+                    f"`forward` uses `{tensor}` more than once, and {trial.describe(tensor)} "
+                    f"{fault} the product that {end}. {ADD_UP}"
+                )
+    return None
+
+
 def transposedJacobian(trial: Trial, tensor: str) -> Verdict | None:
     J = findJacobians(trial, tensor) if tensor == INPUT else None
     if J is None or J.true.shape != J.true.T.shape:
@@ -305,6 +334,8 @@ def wrongAxis(trial: Trial, tensor: str) -> Verdict | None:
         return None
     if set(claimed) < set(mixed) and (J.isSubset or not isSum(J.isPath, mixed)):
         return None
+    if trial.agree(J.claimed @ J.values, J.trial.output.ravel(), J.slack).all():
+        return None  # That is the right mix, with its weights taken for constants.
     yours, right = (" and ".join(map(str, each)) for each in (claimed, mixed))
     return Verdict(
         f"the input gradient mixes entries along axis {yours}, but `forward` mixes them along "

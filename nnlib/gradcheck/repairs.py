@@ -15,7 +15,7 @@ from nnlib.gradcheck.errors import describeError, isShapeError
 from nnlib.gradcheck.held import backwardWith, findFamilies, findHeld
 from nnlib.gradcheck.inputs import resize
 from nnlib.gradcheck.specimen import INPUT, getGradients, isLike, isNumeric
-from nnlib.gradcheck.trial import Trial
+from nnlib.gradcheck.trial import Trial, remembered
 
 MOST_REPAIRS = 150
 # A slope written in terms of an activation's output can be given its input, or the other way round.
@@ -158,15 +158,19 @@ def passedThroughScaled(trial: Trial, tensor: str) -> Verdict | None:
     )
 
 
+@remembered
+def mixUpstreams(trial: Trial) -> list[dict[str, Any]]:
+    """The claims for another upstream gradient, for a mix of the two, and for zero."""
+    other = trial.drawUpstream()
+    upstreams = other, 2 * trial.upstream - 3 * other, 0 * other
+    return [trial.specimen.start().backward(np.asarray(G)) for G in upstreams]
+
+
 def notLinear(trial: Trial, tensor: str) -> Verdict | None:
     if trial.specimen.targets is not None:
         return None
-    other = trial.drawUpstream()
     first = trial.claims[tensor]
-    second, mixed, atZero = (
-        trial.specimen.start().backward(np.asarray(G))[tensor]
-        for G in (other, 2 * trial.upstream - 3 * other, 0 * other)
-    )
+    second, mixed, atZero = (claims[tensor] for claims in mixUpstreams(trial))
     slack = (1e-4 if trial.isCoarse else 1e-9) * np.abs(first).max()
     if trial.agree(mixed, 2 * first - 3 * second, slack).all() or trial.fits(
         first - atZero, tensor
@@ -185,6 +189,19 @@ def notLinear(trial: Trial, tensor: str) -> Verdict | None:
 
 def constantRatio(trial: Trial, tensor: str) -> Verdict | None:
     return firstRepair(trial, tensor, [(trial.claims[tensor], "")])
+
+
+def learnedFactor(trial: Trial, tensor: str) -> Verdict | None:
+    """The ratio is a parameter of one entry, or its inverse, and so differs from trial to trial."""
+    for name in trial.specimen.positions if trial.isSizable(tensor) else ():
+        value = trial.specimen.valueOf(name)
+        for power, fault in ((1, "is missing"), (-1, "is there once too often")):
+            if value.size == 1 and trial.fits(trial.claims[tensor] * value.item() ** power, tensor):
+                return Verdict(
+                    f"{trial.describe(tensor)} is {value.item() ** -power:.5g} times the measured "
+                    f"gradient in every entry: the factor `{name}` {fault} on the way there."
+                )
+    return None
 
 
 def scaledBlock(trial: Trial, tensor: str) -> Verdict | None:
@@ -235,13 +252,33 @@ def transposed(trial: Trial, tensor: str) -> Verdict | None:
                 yield turned, message
                 for back in findSwaps(np.shape(turned)):
                     yield turned.swapaxes(*back), message
-        if claim.ndim == 2:
-            message = (
-                f"{name} has the right numbers in the wrong places: a reshape is no transpose."
-            )
-            yield claim.reshape(claim.shape[::-1]).T, message
 
     return firstRepair(trial, tensor, repairs())
+
+
+def findOrders(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """Each other order of up to four axes, if a reshape cannot stand in for it."""
+    orders = itertools.permutations(range(len(shape))) if len(shape) <= 4 else ()
+    moved = {tuple(axis for axis in order if shape[axis] > 1): order for order in orders}
+    return [order for long, order in moved.items() if list(long) != sorted(long)]
+
+
+def reshapedNotTurned(trial: Trial, tensor: str) -> Verdict | None:
+    """The result, or the upstream gradient, was reshaped where its axes had to change places."""
+    claim, G = trial.claims[tensor], trial.upstream
+    message = (
+        f"{trial.describe(tensor)} has numbers in the wrong places, and comes out right if axes "
+        "change places. A reshape keeps the entries in their order, so it cannot undo a transpose."
+    )
+
+    def repairs() -> Iterator[Any]:
+        for order in findOrders(claim.shape):
+            yield claim.reshape(claim.transpose(order).shape).transpose(np.argsort(order))
+        for order in findOrders(G.shape):
+            if G.transpose(order).shape != G.shape:  # Or a sum over the wrong axis would fit.
+                yield backwardWith(trial, tensor, {}, G.transpose(order).reshape(G.shape))
+
+    return firstRepair(trial, tensor, ((each, message) for each in repairs()))
 
 
 def otherCache(trial: Trial, tensor: str) -> Verdict | None:

@@ -1,12 +1,14 @@
 """Probes of a slope that is left out, or has only one of its terms."""
 
+from typing import Any
+
 import numpy as np
 
 from nnlib.arrays import Array
 from nnlib.gradcheck.jacobians import Jacobians, findJacobians
 from nnlib.gradcheck.repairs import Verdict
 from nnlib.gradcheck.specimen import INPUT, isLike
-from nnlib.gradcheck.trial import Trial
+from nnlib.gradcheck.trial import Trial, remembered
 
 
 def lostProductTerm(trial: Trial, tensor: str) -> Verdict | None:
@@ -46,21 +48,26 @@ def lostSlope(trial: Trial, tensor: str) -> Verdict | None:
     )
 
 
-def ignoresBend(trial: Trial, tensor: str) -> bool:
-    """At three inputs on a line, the outputs bend and the claims do not."""
+@remembered
+def walkLine(trial: Trial) -> list[tuple[Array, dict[str, Any]]]:
+    """The output and the claims at another input, and halfway there."""
     X = trial.specimen.inputData
     other = trial.generator.permutation(X.ravel()).reshape(X.shape)
     runs = [trial.specimen.vary(inputData=each).start() for each in (other, (X + other) / 2)]
-    far, middle = (run.backward(trial.upstream)[tensor] for run in runs)
+    return [(run.output, run.backward(trial.upstream)) for run in runs]
+
+
+def ignoresBend(trial: Trial, tensor: str) -> bool:
+    """At three inputs on a line, the outputs bend and the claims do not."""
+    outputs, claims = zip(*walkLine(trial), strict=True)
+    far, middle = (each[tensor] for each in claims)
 
     def isStraight(start: Array, end: Array, halfway: Array) -> bool:
         return bool(trial.agree(start + end, 2 * halfway).all())
 
     # A parameter's gradient is proportional to the input; the input's own must not change at all.
     end = middle if tensor == INPUT else far
-    return isStraight(trial.claims[tensor], end, middle) and not isStraight(
-        trial.output, runs[0].output, runs[1].output
-    )
+    return isStraight(trial.claims[tensor], end, middle) and not isStraight(trial.output, *outputs)
 
 
 def lacksRowFactors(J: Jacobians) -> bool:

@@ -1,7 +1,7 @@
 """A float64 copy of the learner's layer at one input, which can be run again and again."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -31,6 +31,8 @@ class Specimen:
     inputData: Array  # Integers if the layer takes indices, float64 otherwise.
     targets: Any  # None unless the layer is a loss.
     randomness: Randomness
+    # The output with one entry moved, which Jacobians and other upstream gradients ask for again.
+    outputs: dict[tuple[str, int, float], Array] = field(default_factory=dict)
 
     @property
     def takesIndices(self) -> bool:
@@ -50,6 +52,10 @@ class Specimen:
             name = names.setdefault(storageKey(parameter), name)
             positions.setdefault(name, []).append(position)
         return positions
+
+    @cached_property
+    def hasMeans(self) -> bool:
+        return any(hasattr(part, "averagesOverBatch") for _, part in walkLayers(self.layer))
 
     @property
     def tensors(self) -> list[str]:
@@ -110,7 +116,7 @@ class Pass:
         """One entry for each parameter, with any batch mean turned back into a sum."""
         rowCounts = {
             id(parameter): len(self.arguments[0] if layer is self.layer else layer.inputCache)
-            for _, layer in walkLayers(self.layer)
+            for _, layer in (walkLayers(self.layer) if self.specimen.hasMeans else ())
             if getattr(layer, "averagesOverBatch", False)
             and (layer is self.layer or layer.inputCache is not None)
             for parameter in getGradients(layer)

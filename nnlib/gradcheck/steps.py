@@ -4,6 +4,7 @@ import numpy as np
 
 from nnlib.arrays import Array
 from nnlib.gradcheck.held import backwardWith, findHeld
+from nnlib.gradcheck.inputs import takeRows, tryForward
 from nnlib.gradcheck.paths import ADD_UP, lostBlocks
 from nnlib.gradcheck.repairs import Verdict
 from nnlib.gradcheck.specimen import INPUT
@@ -47,7 +48,8 @@ def lostCarry(trial: Trial, tensor: str) -> Verdict | None:
     if tensor != INPUT or not isSequence(trial) or not isRightAtFirstStep(trial, tensor):
         return None
     # The first state is zero, so the weights that read a state get nothing from the first step.
-    specimen = trial.specimen.vary()
+    fewer = takeRows(trial.specimen, np.arange(min(2, trial.specimen.rowCount)))
+    specimen = trial.specimen.vary() if tryForward(fewer) is None else fewer
     for name in specimen.positions:
         specimen.valueOf(name)[askFirstStep(trial).claims[name] == 0] = 0
     if not lostBlocks(Trial(specimen, 0, trial.effort / 10), INPUT):

@@ -1,5 +1,6 @@
 """Measure gradients by central differences, and compare them with what `backward` claims."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property, wraps
@@ -21,6 +22,20 @@ MOST_REMEMBERED = 400  # Entries in an output.
 Result = TypeVar("Result")
 
 
+def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Work a function of a trial out once, and keep the result for as long as the trial."""
+
+    @wraps(function)
+    def recall(trial: "Trial", *arguments: Hashable) -> Result:
+        key = function, arguments
+        if key not in trial.memory:
+            trial.memory[key] = function(trial, *arguments)
+        result: Result = trial.memory[key]
+        return result
+
+    return recall
+
+
 @dataclass
 class Measurement:
     """The gradient at some or all entries of a tensor."""
@@ -33,8 +48,11 @@ class Measurement:
 class Trial:
     """One random upstream gradient G, and the gradients of sum(G * output), found both ways."""
 
-    def __init__(self, specimen: Specimen, seed: int, effort: float = EFFORT) -> None:
-        self.specimen, self.seed, self.effort = specimen, seed, effort
+    def __init__(
+        self, specimen: Specimen, seed: int, effort: float = EFFORT, mostEntries: int = MOST_ENTRIES
+    ) -> None:
+        self.specimen, self.seed = specimen, seed
+        self.effort, self.mostEntries = effort, mostEntries
         self.generator = np.random.default_rng(seed)
         self.run = specimen.start()
         self.output = self.run.output
@@ -44,12 +62,12 @@ class Trial:
         # A layer that rounds to float32 inside can be measured only coarsely.
         self.isCoarse = getattr(self.run.returned, "dtype", None) == np.float32
         self.step, self.relative = (3e-3, 3e-3) if self.isCoarse else (STEP, RELATIVE)
-        self.measurements: dict[str, Measurement] = {}
         self.memory: dict[Hashable, Any] = {}  # What one probe worked out and others can use.
 
     def drawUpstream(self) -> Array:
         return np.asarray(self.generator.standard_normal(self.output.shape))
 
+    @remembered
     def describe(self, tensor: str) -> str:
         """The gradient of `tensor`, in the learner's own names."""
         if tensor == INPUT:
@@ -66,7 +84,12 @@ class Trial:
     def fits(self, claim: Any, tensor: str) -> bool:
         if not isLike(claim, self.specimen.valueOf(tensor)) or not np.isfinite(claim).all():
             return False
-        return not self.findMismatches(claim, tensor).any()
+        flat = np.ravel(claim)
+        for entry in self.chooseEntries(tensor):  # Nothing is measured past the first mismatch.
+            value, slack = self.measureEntry(tensor, entry)
+            if math.isfinite(value) and not self.agree(flat[entry], value, slack):
+                return False
+        return True
 
     def findMismatches(self, claim: Array, tensor: str) -> Array:
         measured = self.measure(tensor)
@@ -90,30 +113,36 @@ class Trial:
 
     def isSizable(self, tensor: str) -> bool:
         """Whether the measured gradient stands well clear of its own error."""
-        measured = self.measure(tensor)
-        return bool((np.abs(measured.values) > 300 * measured.slack).any())
+        found = (self.measureEntry(tensor, entry) for entry in self.chooseEntries(tensor))
+        return any(abs(value) > 300 * slack for value, slack in found)
 
+    @remembered
     def measure(self, tensor: str) -> Measurement:
+        entries = np.array(self.chooseEntries(tensor), dtype=np.intp)
+        found = [self.measureEntry(tensor, entry) for entry in self.chooseEntries(tensor)]
+        values, slack = np.array(found).reshape(-1, 2).T
+        isKnown = np.isfinite(values)
+        return Measurement(entries[isKnown], values[isKnown], slack[isKnown])
+
+    @remembered
+    def flatClaim(self, tensor: str) -> Array:
+        value, claim = self.specimen.valueOf(tensor), self.claims[tensor]
+        return np.ravel(claim) if isLike(claim, value) else np.zeros(value.size)
+
+    @remembered
+    def chooseEntries(self, tensor: str) -> list[int]:
         """Every entry of a small tensor; of a large one, a sample and random directions."""
-        if tensor not in self.measurements:
-            value, claim = self.specimen.valueOf(tensor), self.claims[tensor]
-            claim = np.ravel(claim) if isLike(claim, value) else np.zeros(value.size)
-            entries = np.arange(value.size)
-            if value.size > self.entryLimit:
-                half = self.entryLimit // 2
-                largest = np.argsort(-np.abs(claim))[:half]
-                drawn = self.generator.choice(value.size, half, replace=False)
-                entries = np.unique([*largest, *drawn, *self.searchDirections(tensor, claim)])
-            found = [
-                self.settle(tensor, np.array([entry]), np.ones(1), claim[entry])
-                for entry in entries
-            ]
-            values, slack = np.array(found).reshape(-1, 2).T
-            isKnown = np.isfinite(values)
-            self.measurements[tensor] = Measurement(
-                entries[isKnown], values[isKnown], slack[isKnown]
-            )
-        return self.measurements[tensor]
+        claim = self.flatClaim(tensor)
+        if claim.size <= self.entryLimit:
+            return list(range(claim.size))
+        half = self.entryLimit // 2
+        largest = np.argsort(-np.abs(claim))[:half]
+        drawn = self.generator.choice(claim.size, half, replace=False)
+        return sorted(map(int, {*largest, *drawn, *self.searchDirections(tensor, claim)}))
+
+    @remembered
+    def measureEntry(self, tensor: str, entry: int) -> tuple[float, float]:
+        return self.settle(tensor, np.array([entry]), np.ones(1), self.flatClaim(tensor)[entry])
 
     def searchDirections(self, tensor: str, claim: Array) -> list[int]:
         """Move all entries at once; if that disagrees, halve the set until one entry is left."""
@@ -169,11 +198,10 @@ class Trial:
         """The output with some entries of one tensor moved."""
         if len(entries) > 1 or self.output.size > MOST_REMEMBERED:
             return self.runMoved(tensor, entries, change)
-        key = tensor, entries.item(), change.item()  # A Jacobian asks for these outputs again.
-        if key not in self.memory:
-            self.memory[key] = self.runMoved(tensor, entries, change)
-        output: Array = self.memory[key]
-        return output
+        outputs, key = self.specimen.outputs, (tensor, entries.item(), change.item())
+        if key not in outputs:
+            outputs[key] = self.runMoved(tensor, entries, change)
+        return outputs[key]
 
     def runMoved(self, tensor: str, entries: Array, change: Array) -> Array:
         layer = self.worker or self.specimen.vary().layer
@@ -206,18 +234,4 @@ class Trial:
         rows = X.size if self.specimen.takesIndices else X.size // max(X.shape[-1:], default=1)
         cost = 40 + 25 * len(layers) + 0.02 * (activations + X.size) + weights * (rows + 8) / 15_000
         affordable = self.effort / (2 * cost * len(self.specimen.tensors))
-        return int(np.clip(affordable, FEWEST_ENTRIES, MOST_ENTRIES))
-
-
-def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Work a function of a trial out once, and keep the result for as long as the trial."""
-
-    @wraps(function)
-    def recall(trial: Trial, *arguments: Hashable) -> Result:
-        key = function, arguments
-        if key not in trial.memory:
-            trial.memory[key] = function(trial, *arguments)
-        result: Result = trial.memory[key]
-        return result
-
-    return recall
+        return int(np.clip(affordable, FEWEST_ENTRIES, self.mostEntries))

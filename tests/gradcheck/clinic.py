@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 import nnlib as nn
+from tests.gradcheck import branches, styles
 from tests.gradcheck import students as s
-from tests.gradcheck import styles
 from tests.gradcheck.students import normal
 
 TIED = np.array([[1.0, 3, 3, 0, 2], [2, 2, 1, 2, 0], [0, 1, 4, 4, 4]])
@@ -420,7 +420,7 @@ WARDS = [
             "scores": "wrong-cache",
             "valuesOnly": "missing-path",
         },
-        unnamed=("diagonal", "plain"),
+        unnamed=("plain",),
     ),
     Ward(
         "bag",
@@ -483,7 +483,6 @@ WARDS = [
         partial(styles.WeightNorm, v=(4, 3), g=(3,)),
         normal(5, 4),
         {"noNorm": "missing-path"},
-        unnamed=("noNorm",),
     ),
     Ward(
         "channelDropout",
@@ -562,13 +561,95 @@ WARDS = [
     ),
     Ward("runningSum", styles.RunningSum, normal(3, 5), {"sameWay": "transpose"}),
     Ward("positions", partial(styles.Positions, P=(3, 6)), TOKENS, {"lastSample": "missing-path"}),
-    Ward("turn", styles.Turn, normal(2, 3, 4), {"reshapes": "transpose"}, unnamed=("reshapes",)),
+    Ward("turn", styles.Turn, normal(2, 3, 4), {"reshapes": "transpose"}),
     Ward(
         "distance",
         styles.Distance,
         normal(5, 3),
         {"ones": "unknown", "step": "unknown"},
         normal(3, 5).T,
+    ),
+    Ward(
+        "twice",
+        partial(branches.Twice, W=(3, 3)),
+        normal(5, 3),
+        {
+            "lastUse": "missing-path",
+            "firstUse": "missing-path",
+            "sameGradient": "unknown",
+        },
+    ),
+    Ward(
+        "tiedCoder",
+        partial(branches.TiedCoder, W=(2, 4), c=(4,)),
+        normal(3, 5, 4),
+        {"encoderOnly": "missing-path", "decoderOnly": "missing-path", "halfDecoder": "unknown"},
+    ),
+    Ward(
+        "tiedTable",
+        partial(branches.TiedTable, E=(6, 2)),
+        TOKENS,
+        {"noLookup": "missing-path", "noLogits": "missing-path"},
+    ),
+    Ward("damped", branches.Damped, normal(5, 3), {"late": "scale", "plusOne": "unknown"}),
+    Ward(
+        "tempered",
+        partial(branches.Tempered, t=()),
+        normal(5, 3),
+        {"noFactor": "scale", "overNorm": "unknown"},
+    ),
+    Ward(
+        "pixelRows",
+        branches.PixelRows,
+        normal(5, 2, 3, 4),
+        {"reshapes": "transpose", "mirrored": "unknown"},
+    ),
+    Ward(
+        "splitHeads",
+        partial(branches.SplitHeads, W=(3, 6)),
+        normal(4, 5, 3),
+        {"reshapes": "transpose", "rolled": "unknown"},
+    ),
+    Ward(
+        "attentionPool",
+        partial(branches.AttentionPool, q=(4,)),
+        normal(2, 5, 4),
+        {
+            "noKeys": "missing-path",
+            "noValues": "missing-path",
+            "noRoot": "scale",
+            "diagonal": "missing-path",
+            "uniform": "unknown",
+            "plainMean": "unknown",
+        },
+    ),
+    Ward(
+        "selfAttention",
+        branches.SelfAttention,
+        normal(2, 5, 3),
+        {
+            "noKeys": "missing-path",
+            "valuesOnly": "missing-path",
+            "noRoot": "scale",
+            "diagonal": "missing-path",
+            "symmetric": "unknown",
+            "opposed": "unknown",
+            "squared": "unknown",
+        },
+    ),
+    Ward(
+        "curves",
+        branches.Curves,
+        normal(4, 3),
+        {"noFactor": "missing-path", "noTwo": "unknown"},
+        unnamed=("noFactor",),
+    ),
+    Ward(
+        "ripple",
+        branches.Ripple,
+        normal(7),
+        {"noWave": "missing-path", "sine": "unknown", "noThree": "unknown"},
+        unnamed=("noWave",),
     ),
 ]
 

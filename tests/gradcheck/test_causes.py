@@ -9,7 +9,7 @@ import pytest
 
 import nnlib as nn
 from nnlib import checkGradients
-from tests.gradcheck import sound, students
+from tests.gradcheck import branches, sound, students, styles
 from tests.gradcheck.clinic import CASES, WARDS
 from tests.gradcheck.students import normal
 
@@ -115,7 +115,10 @@ def test_a_lost_scale_in_fused_attention_weights_is_named():
             return inputGradient
 
     findings = checkGradients(NoRoot(4, 1, randomSeed=0), normal(2, 3, 4)).findings
-    assert [(each.tensor, each.cause) for each in findings] == [("qkvWeights", "scale")]
+    assert [(each.tensor, each.cause) for each in findings] == [
+        ("input", "scale"),
+        ("qkvWeights", "scale"),
+    ]
 
 
 def test_a_mask_from_the_output_is_not_taken_for_a_passthrough():
@@ -130,3 +133,46 @@ def test_a_mask_from_the_output_is_not_taken_for_a_passthrough():
     assert [each.cause for each in checkGradients(Absolute(), normal(4, 3)).findings] == [
         "wrong-cache"
     ]
+
+
+def test_lost_scores_are_not_taken_for_a_wrong_axis_when_the_weights_are_not_kept():
+    class Recomputes(nn.BaseLayer):
+        def forward(self, inputData):
+            self.inputCache = inputData
+            return branches.softmax(inputData @ inputData.mT / 3) @ inputData
+
+        def backward(self, outputGradient):
+            return branches.softmax(self.inputCache @ self.inputCache.mT / 3).mT @ outputGradient
+
+    (finding,) = checkGradients(Recomputes(), normal(2, 5, 3)).findings
+    assert finding.cause in {"missing-path", "unknown"}
+
+
+@pytest.mark.parametrize(
+    ("name", "mistake", "words"),
+    [
+        ("twice", "lastUse", "counts only the product that makes the output"),
+        ("tiedCoder", "decoderOnly", "leaves out the product that reads the input"),
+        ("damped", "late", "`alpha` is missing"),
+        ("tempered", "noFactor", "`t` is there once too often"),
+        ("attentionPool", "noValues", "the values"),
+        ("attentionPool", "noKeys", "the scores"),
+        ("selfAttention", "noKeys", "the keys"),
+        ("selfAttention", "noRoot", "is 3 times"),
+    ],
+)
+def test_the_message_says_which_path_or_factor(name, mistake, words):
+    (ward,) = (ward for ward in WARDS if ward.name == name)
+    assert words in checkGradients(ward.make(mistake), ward.inputData).findings[0].message
+
+
+def test_a_recurrent_layer_is_diagnosed_in_few_forward_passes():
+    calls = []
+
+    class Counted(styles.Gru):
+        def forward(self, x):
+            calls.append(x)
+            return super().forward(x)
+
+    assert not checkGradients(Counted("backwards"), normal(2, 5, 3))
+    assert len(calls) < 800  # One trial, with two steps for each of its 126 entries, takes 504.
