@@ -193,7 +193,7 @@ print(f"Entry [0, 0]: the sum {total[0, 0]}, step by step {byStep[0, 0]}, stacke
 
 # %% [markdown]
 r"""
-We keep to the rule that layers sum and the loss averages. `CrossEntropyLoss` takes logits of shape $(N, T, V)$ and divides by $NT$, which gives nats a character.
+We keep to the rule that layers sum and the loss averages. `CrossEntropyLoss` takes logits of shape $(N, T, V)$, where $V$ is the vocabulary's size, and divides by $NT$, which gives nats a character.
 
 ## A state that passes from step to step
 
@@ -206,7 +206,7 @@ $$\boxed{A_t = X_t W + S_{t-1} U + b, \qquad S_t = \tanh(A_t), \qquad Y_t = S_t}
 | shape | $(N, D)$ | $(D, H)$ | $(H, H)$ | $(H,)$ | $(N, H)$ |
 | in code | `inputData[:, t]` | `inputWeights` | `hiddenWeights` | `bias` | |
 
-Before the first step there is nothing to remember, so $S_{-1} = 0$. The tanh keeps the state between $-1$ and $1$, however long the sequence is. This is a **recurrent neural network**, or RNN.
+The bias is a flat array here, and broadcasts as lesson 02's row did. Before the first step there is nothing to remember, so $S_{-1} = 0$. The tanh keeps the state between $-1$ and $1$, however long the sequence is. This is a **recurrent neural network**, or RNN.
 
 The output $Y_t$ is a copy of the state. It has a letter of its own because the state goes to two places: out of the layer, and on to the next step. Drawing one box for each step is called **unrolling**.
 """
@@ -225,7 +225,7 @@ showFigure(
 r"""
 ## Backpropagation through time
 
-Unrolled, the layer is a network $T$ layers deep, so we go through it from the last step to the first. Give the gradient of $A_t$ a name:
+Unrolled, the layer is a network $T$ layers deep, so we go through it from the last step to the first. Give the gradient of $A_t$ a name. The letter $\Delta$ (delta) is the customary one, and here it does not mean a change:
 
 $$\Delta_t = \frac{\partial L}{\partial A_t}, \qquad \text{of shape } (N, H).$$
 
@@ -301,7 +301,7 @@ Backward, from the last step:
 
 ## The layer as a class
 
-`backward` needs every state, so `forward` keeps them all. `states[t]` is $S_t$, and one more entry at the end stays zero. Python reads the index $-1$ as that last entry, so `states[t - 1]` is right at step 0 too.
+`backward` needs every state, so `forward` keeps them all. `states[t]` is $S_t$, and one more entry at the end stays zero. Python reads the index $-1$ as that last entry, so `states[t - 1]` is right at step 0 too. Time is the first axis of `states`, and `swapaxes(0, 1)` exchanges the first two axes, so that the output has its samples first.
 """
 
 
@@ -384,7 +384,7 @@ def drawPass(figure, doneCount, U):
     drawBackward(axes, inputs, S, upstream, deltas, deltas * U, t)
     terms = (np.array([0, *S[:-1]]) * deltas)[t:][::-1]  # Equation (6), from the last step.
     spelled = "  +  ".join(f"{term:.2f}" for term in terms) or "0"
-    axes.set_title(f"∂L/∂U so far:   {spelled}  ≈  {terms.sum():.2f}")
+    axes.set_title(f"∂L/∂U so far:   {spelled}  ≈  {terms.sum():.2f}", y=1)
 
 
 explore(
@@ -439,7 +439,7 @@ All four gradients fail, because all four are made from $\Delta_t$. Axis 1 is ti
 
 ## How far back does a gradient reach?
 
-Suppose that the loss looks at the last step only, so that every other $G_t$ is zero. Put (4) into (5):
+Suppose that the loss looks at the last step only, so that $G_t$ is zero at all the earlier ones. For those steps, put (4) into (5):
 
 $$\boxed{\Delta_t = \big(\Delta_{t+1} U^\top\big) \odot (1 - S_t^2)} \tag{8}$$
 
@@ -456,7 +456,7 @@ The gradient $(2, 0)$ is the sum of these two rows, so it becomes $0.9^d (1, 1) 
 r"""
 That is the general picture, which we take from linear algebra without proof. In the long run a typical row changes in size by a factor $\rho$ at each step, where the **spectral radius** $\rho$ is the largest $|\lambda|$. (An eigenvalue can be a complex number. Then the row turns as well, and $|\lambda|$ still sets its growth.)
 
-`measureReach` scales a random $U$ to a chosen radius, sends a gradient back from the last step, and reports the norm of each $\Delta_t$ against that of the last. With inputs of size 0 the states stay 0, and every slope is 1.
+`measureReach` finds the eigenvalues of a random $U$ with `np.linalg.eigvals`, and scales $U$ to a chosen radius. It then sends a gradient back from the last step, and reports the norm of each $\Delta_t$ against that of the last. With inputs of size 0 the states stay 0, and every slope is 1.
 
 **Predict first.** The vertical axis counts powers of ten. What shape does $\rho^d$ have on it? With $\rho = 1$, what will larger inputs do?
 """
@@ -505,7 +505,7 @@ The two failures are not alike. An exploding gradient can be cut down by lesson 
 
 Here is a task that needs nothing but memory. A sequence holds $T$ random symbols, of four kinds, and after the last one the network must name the first. Each symbol goes in as a one-hot row.
 
-Only the final state goes on to the classifier. The layer that picks it out copies one step, so its backward pass puts $G$ at that step and zeros at the others.
+Only the final state goes on to the classifier. `LastStep` picks it out. That copies one step, so its backward pass puts $G$ at that step and zeros at the others.
 """
 
 
@@ -559,11 +559,11 @@ assert np.median(forgetful[0]) > 0.95 and np.median(forgetful[2]) < 0.6
 r"""
 Each mark is one run, and the lines join the medians. Without the carry, the network succeeds only while a trace of the first symbol happens to survive in the state. Nothing tells step 0 what to store. With the carry, a typical run learns to hold the symbol for 10 steps.
 
-At 80 steps the correct gradient fails as well. Equation (8) is the reason, and lesson 16 changes that equation.
+At 80 steps, with this much training, the correct gradient fails as well. By (8), too little of it reaches step 0, and lesson 16 changes that equation.
 
 ## Back to the text
 
-Text rewards even a short memory. The model is an embedding, a recurrent layer, and one linear layer that turns each step's state into $V$ logits. A batch is 32 **windows** of 32 consecutive tokens, each starting from a zero state, and the label at each step is the next token.
+Text rewards even a short memory. The model is an embedding, a recurrent layer, and one linear layer that turns each step's state into $V$ logits. A batch is 32 **windows** of 32 consecutive tokens, each starting from a zero state, and the label at each step is the next token. `places` holds their positions in the text: a column of random starts plus the row $0, 1, \dots, 31$, which broadcast to $(N, T)$.
 
 We use the library's layers, in float32 for speed. `cutWindows` cuts the held-out text into windows and their labels, and `Trainer.evaluate` gives the mean loss on them.
 """
@@ -818,5 +818,5 @@ r"""
 
 Branches add twice over. A weight is used at every step, so its gradient is a sum over the steps. A state feeds the output and the next step, so its gradient is $G_t$ plus a carry. That carry meets $U^\top$ and a slope at every step, which is why it vanishes or explodes.
 
-PyTorch calls this layer `torch.nn.RNN`, with `batch_first=True` for our order of axes. It and most books write $h_t$ for the state, and `nnlib`'s source writes `H`. `torch.nn.Linear` accepts extra axes by itself, so it needs no `Positionwise`.
+PyTorch calls this layer `torch.nn.RNN`, with `batch_first=True` for our order of axes. It and most books write $h_t$ for our $S_t$. `torch.nn.Linear` accepts extra axes by itself, so it needs no `Positionwise`.
 """

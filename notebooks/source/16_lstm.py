@@ -62,7 +62,7 @@ corpus = loadCorpus(textPath)
 r"""
 ## One letter to remember
 
-Here is lesson 15's memory task, made longer and with a clue. The first of 200 letters is a capital, so the network can tell which one matters. After the last letter it must say which capital that was. Each of the eight letters goes in as a one-hot row.
+Here is lesson 15's memory task, made longer and with a clue. The first of 200 letters is a capital, so the network can tell which one matters. After the last letter it must say which capital that was. There are eight letters, a to d and A to D, and each goes in as a one-hot row.
 """
 
 
@@ -85,8 +85,8 @@ class LastStep(BaseLayer):  # From lesson 15.
 
 
 oneHot, (testSymbols, testLabels) = np.eye(8), makeLetters(200, randomSeed=999)
-for symbols, label in zip(testSymbols[:3], testLabels, strict=False):
-    letters = "".join("abcdABCD"[each] for each in symbols)
+for label in range(4):  # One example of each answer.
+    letters = "".join("abcdABCD"[each] for each in testSymbols[testLabels == label][0])
     print(f"{letters[:40]} ... {letters[-20:]} → {'ABCD'[label]}")
 
 # %% [markdown]
@@ -124,7 +124,9 @@ assert np.median(lastScores(rnnRuns)) < 0.55
 
 # %% [markdown]
 r"""
-Guessing scores 0.25, and a typical run does no better. Lesson 15 found the reason: to reach step 0, the gradient is multiplied 199 times by $U^\top$ and by the slope of a tanh. **Can we build a path through time that has no matrix and no tanh on it?**
+Guessing scores 0.25, and a typical run does no better. Lesson 15 found the reason: to reach step 0, the gradient is multiplied 199 times by $U^\top$ and by the slope of a tanh.
+
+That makes learning unlikely, not impossible. With a rate of 0.03 in place of 0.01, a lucky run can get part of the way, though a typical one still guesses. We want something that does not need luck. **Can we build a path through time that has no matrix and no tanh on it?**
 
 ## A cell, and three gates
 
@@ -214,7 +216,7 @@ Two things pass from each step to the next, the state and the cell. So two carri
 
 So at step $t$ we are handed $G_t$, $R^S_t$ and $R^C_t$. We must find $\Delta_t = \partial L / \partial A_t$, and the two carries for step $t - 1$. The plan is to walk the diagram against its arrows. At each value we ask lesson 02's questions: what does it affect, and how fast?
 
-Equations (2) to (4) work entry by entry. The entry for sample $n$ and column $j$, which we call **unit** $j$, meets no other sample and no other unit. So fix one $n$ and one $j$, and leave them unwritten: until the boxes, each letter is one number, and no step needs a sum over units.
+Equations (2) to (4) work entry by entry. The entry for sample $n$ and column $j$, which we call **unit** $j$, meets no other sample and no other unit. So fix one $n$ and one $j$, and leave them unwritten: outside the boxes, each letter is one number, and nothing needs a sum over units.
 
 ### The state
 
@@ -440,7 +442,7 @@ The path that goes through no weights is the top line of the diagram. The carele
 
 ## The cell's path through time
 
-Put (11) into (7), and call the first term of (7), the gradient that enters the cell where it is read, $E_t$:
+The first term of (7) is the gradient that enters the cell where it is read. Call it $E_t$. The second term is $R^C_t$, which is (11) with $t + 1$ in place of $t$:
 
 $$\frac{\partial L}{\partial C_t} = E_t + f_{t+1} \odot \frac{\partial L}{\partial C_{t+1}}.$$
 
@@ -450,7 +452,7 @@ $$\boxed{\frac{\partial L}{\partial C_t} = E_t + f_{t+1} \odot E_{t+1} + f_{t+1}
 
 A gradient that enters the cell $d$ steps later arrives multiplied by $d$ forget gates, **and by nothing else**. The RNN's factor was a matrix and a slope, which also had to compute the new state. This factor is a number of its own for each unit and each step, which the network can hold near 1. It is never above 1, so this path cannot explode. The paths through $U$ still can, so we keep clipping.
 
-Nothing says that a new layer's gates *are* near 1. Their weights are small and random, so $f$ is roughly $\sigma$ of its bias. The widget sends a gradient back from the last step of the memory task, through untrained layers, and measures the norm of each $\partial L / \partial X_t$ against that of the last.
+Nothing says that a new layer's gates *are* near 1. Their weights are small and random, so $f$ is roughly $\sigma$ of its bias. The widget sends a gradient back from the last step of the memory task, through untrained layers, and measures the norm of each $\partial L / \partial X_t$ against that of the last. Its sliders set the biases of the forget gate and the input gate, whose usual values are 1 and 0.
 
 **Predict first.** With the usual bias of 1, $f \approx 0.73$. Is that enough for 199 steps? Which bias would be?
 """
@@ -470,10 +472,13 @@ def measureReach(layer):
     return sizes / sizes[0]
 
 
+rnnReach = measureReach(RNNLayer(8, 16, randomSeed=0))
+
+
 def drawDistance(figure, forgetBias, inputBias):
     curves = {
         "σ(forget bias) to the power of the distance": sigmoid(forgetBias) ** np.arange(200),
-        "RNN": measureReach(RNNLayer(8, 16, randomSeed=0)),
+        "RNN": rnnReach,
         "LSTM": measureReach(makeLstm(forgetBias, inputBias, randomSeed=0)),
     }
     drawReach(figure.subplots(), curves, limits=(1e-24, 1e6))
@@ -488,7 +493,7 @@ explore(
 
 # %%
 reaches = {
-    "RNN": measureReach(RNNLayer(8, 16, randomSeed=0))[199],
+    "RNN": rnnReach[199],
     "LSTM, usual biases": measureReach(makeLstm(1, 0, randomSeed=0))[199],
     "LSTM, biases 6 and -4": measureReach(makeLstm(6, -4, randomSeed=0))[199],
 }
@@ -500,7 +505,7 @@ assert level[199] > 0.5 * level[10]  # Past the first few steps, little or nothi
 
 # %% [markdown]
 r"""
-A bias of 1 is not enough: $0.73^{199}$ is about $10^{-27}$. The paths through $U$ bring some more, but under a thousandth of the gradient arrives. With a bias of 6, $f \approx 0.9975$ and $0.9975^{199} \approx 0.6$, and after a first drop the curve is level. (The last input also acts directly, through the output gate, which the earlier ones cannot do.)
+A bias of 1 is not enough: $0.73^{199}$ is about $10^{-27}$. The paths through $U$ bring some more, but under a thousandth of the gradient arrives. With a bias of 6, $f \approx 0.9975$ and $0.9975^{199} \approx 0.6$, and after a first drop the curve is level. (The drop is there because the last input sets the last output gate directly, a path that the earlier inputs lack.)
 
 A cell that keeps everything must be choosy about what it takes in. With the input gate half open, it would add up 200 candidates, and the capital would be one term among them. So we start that gate nearly shut, with a bias of $-4$, which gives $i \approx 0.02$.
 
@@ -510,9 +515,9 @@ We train five LSTMs that start with these two biases, and one that starts with t
 """
 
 # %%
-keepers = {seed: makeLstm(6, -4, seed) for seed in range(5)}
-keeperRuns = [learnToRecall(layer, seed) for seed, layer in keepers.items()]
-usualRuns = [learnToRecall(makeLstm(1, 0, seed), seed) for seed in list(keepers)[:1]]
+keepers = [makeLstm(6, -4, seed) for seed in range(5)]
+keeperRuns = [learnToRecall(layer, seed) for seed, layer in enumerate(keepers)]
+usualRuns = [learnToRecall(makeLstm(1, 0, randomSeed=0), randomSeed=0)]
 
 figure, axes = newFigure(height=3.3)
 runs = {"LSTM, biases 6 and −4": keeperRuns, "LSTM, usual biases": usualRuns, "RNN": rnnRuns}
@@ -526,17 +531,17 @@ assert lastScores(usualRuns).max() < 0.55
 
 # %% [markdown]
 r"""
-All five solve the task that the RNN failed. With the usual biases the LSTM fails as the RNN does. So the gates are not a cure by themselves: they provide a path, and the biases decide whether it is open when learning starts.
+All five solve the task, within the 240 batches that left the RNN guessing. The LSTM with the usual biases does little or no better than the RNN. So the gates are not a cure by themselves: they provide a path, and the biases decide whether it is open when learning starts.
 
 ### What the gates learned
 
-Give the first trained layer four sequences that differ only in their capital, and watch one unit. The library's layer keeps its gates in `gateCache`, of shape $(T, 4, N, H)$, and its cells in `cellCache`, after the zero one. The units are sorted by how far apart their four cells end up.
+Give the first trained layer four sequences that differ only in their capital, and watch one unit. The library's layer keeps its gates in `gateCache`, of shape $(T, 4, N, H)$, and its cells in `cellCache`, of shape $(T + 1, N, H)$ because $C_{-1}$ comes first. In an index, `...` stands for all the axes not written, so `gates[..., j]` is unit $j$. The units are sorted by how far apart their four cells end up.
 
 **Predict first.** If you set the gates by hand, at which steps would you open the input gate? What would you do with the forget gate?
 """
 
 # %%
-variants, trained = np.tile(testSymbols[0], (4, 1)), next(iter(keepers.values()))
+variants, trained = np.tile(testSymbols[0], (4, 1)), keepers[0]
 variants[:, 0] = [4, 5, 6, 7]  # A, B, C and D, each followed by the same 199 letters.
 trained.forward(oneHot[variants])
 gates, cells = trained.gateCache, trained.cellCache[1:]
@@ -561,11 +566,11 @@ print(f"mean input gate: {inputGates[0].mean():.2f} at step 0, {inputGates[1:].m
 print(f"median forget gate: {np.median(forgetGates):.3f}")
 print(f"spread of the four cells: {early:.2f} at step 0, {late:.2f} at step 199")
 assert np.median(forgetGates) > 0.97 and late > 10 * early
-assert inputGates[0].mean() < 2 * inputGates[1:].mean()
+assert inputGates[0].mean() < 0.15 and inputGates[1:].mean() < 0.15
 
 # %% [markdown]
 r"""
-The forget gates stay near 1, as you would have set them. But you might have opened the input gate for the capital alone, and training did not. On average the gate is only a little more open at step 0 than later, so the capital leaves only a faint mark in the cells.
+The forget gates stay near 1, as you would have set them. But you might have opened the input gate for the capital alone, and training did not. On average the gate stays nearly shut, at step 0 as well as later, so the capital leaves only a faint mark in the cells.
 
 That mark is not lost, and it grows more than tenfold: each step reads the cells into the state, and the state steers what is written next. Gradient descent finds a solution that works, which need not be the one that the designer had in mind.
 
@@ -603,7 +608,7 @@ if textPath is None:
 
 # %% [markdown]
 r"""
-The LSTM beats the counted bigram by more than 0.7 nats a character, so the choice that it has left is less than half as large. Its lead over the RNN is far smaller, and its recurrent layer has four times the weights. On windows of 32 characters, a long memory has little room to pay off.
+The LSTM beats the counted bigram by more than 0.7 nats a character. Since $e^{0.7} \approx 2$, the choice that it has left (lesson 14's $e^L$) is less than half as large. Its lead over the RNN is far smaller, and its recurrent layer has four times the weights. On windows of 32 characters, a long memory has little room to pay off.
 
 To write, we sample as in lesson 14. `forward` always starts from zero, so we take the steps ourselves with `forwardStep`, and keep the state and the cell from one character to the next.
 """
@@ -906,4 +911,6 @@ Each block of $\Delta_t$ is then a product of three things:
 From $\Delta_t$ on, the formulas are the RNN's. Along the cell a gradient meets only forget gates, so it travels as far as they are open.
 
 PyTorch calls this layer `torch.nn.LSTM`, and keeps the blocks in the same order. It has two bias vectors, whose sum is our $b$, and does not start the forget bias at 1.
+
+Could one state and two gates do the work of all this? The GRU of [assignment A5](assignments/A5.ipynb) is built that way, and its diagram is yours to draw and to walk against the arrows.
 """

@@ -65,16 +65,18 @@ def drawRuns(axes: Axes, runs: dict[str, Sequence[dict[int, float]]], chance: fl
 
 def drawGates(figure: Figure, gates: Array, cells: Array, names: Sequence[str]) -> None:
     """One unit over time, for a few sequences. `gates` is (T, 4, N) and `cells` is (T, N)."""
-    panels = figure.subplots(1, 3)
-    titles = ("input gate $i$", "forget gate $f$", "cell $C$")
-    for axes, values, title in zip(panels, (gates[:, 0], gates[:, 1], cells), titles, strict=True):
-        axes.plot(values, linewidth=1.3, label=names)
-        axes.set(xlabel="step $t$", ylabel=title, xticks=(0, len(cells) // 2, len(cells)))
-    for axes in panels[:2]:
-        axes.set(ylim=(-0.03, 1.03), yticks=(0, 0.5, 1))
+    left, right = figure.subplots(1, 2)
+    for block, name, height in ((0, "input gate $i$", 0.2), (1, "forget gate $f$", 0.88)):
+        left.set_prop_cycle(None)  # A sequence has one colour throughout.
+        left.plot(gates[:, block], linewidth=1.3)
+        drawLabel(left, 0, height, name, INK, "left")
+    right.plot(cells, linewidth=1.3, label=names)
     reach = float(np.ceil(np.abs(cells).max()))
-    panels[2].set(ylim=(-reach, reach), yticks=(-reach, 0, reach))
-    panels[1].legend(loc="lower center", title="first symbol", ncols=2)
+    left.set(ylabel="gate", ylim=(-0.03, 1.03), yticks=(0, 0.5, 1))
+    right.set(ylabel="cell $C$", ylim=(-reach, reach), yticks=(-reach, 0, reach))
+    for axes in (left, right):
+        axes.set(xlabel="step $t$", xticks=(0, len(cells) // 2, len(cells)))
+    right.legend(loc="upper left", title="first symbol", ncols=2)
 
 
 def drawCellsOverText(axes: Axes, cells: Array, characters: str) -> None:

@@ -81,10 +81,11 @@ def drawReach(axes: Axes, curves: dict[str, Array], limits: tuple[float, float])
         exponents = np.log10(np.maximum(sizes, 1e-300))  # A log axis draws its ticks too slowly.
         axes.plot(exponents, style, color=GRADIENT if isLast else NEUTRAL, label=name)
     low, high = np.log10(limits)
-    ticks = [tick for tick in range(-30, 31, 3) if low <= tick <= high]
+    ticks = [tick for tick in range(-30, 31, 6) if low <= tick <= high]
     axes.set_yticks(ticks, ["1" if tick == 0 else f"1e{tick}".replace("-", "−") for tick in ticks])
     axes.set(ylim=(low, high), xlabel="steps back from the last", ylabel="size of the gradient")
     axes.margins(x=0)
+    axes.locator_params(axis="x", nbins=4)  # Ticks take most of the time of a redraw.
     axes.grid(axis="y")
     axes.legend(loc="upper left", ncols=len(curves))
 
