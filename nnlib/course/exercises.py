@@ -98,7 +98,7 @@ def checkLayer(
         difference = findForwardDifference(layer, inputData, expectedOutput, targets)
         assert difference is None, difference
         report = checkGradients(layer, inputData, targets)
-        if [each.message for each in report.findings] == ["`backward` is not written yet."]:
+        if [each.message.endswith("is not written yet.") for each in report.findings] == [True]:
             return Feedback(
                 "not attempted", "`forward` gives the right values. Now write `backward`."
             )
