@@ -10,7 +10,7 @@ Lessons [01](../01_derivatives.ipynb) to [04](../04_loss_and_update.ipynb) gave 
 | Points | 14 | 16 | 18 | 12 | 6 | 6 | 8 | 20 |
 
 - Write in the cells that start with `# Answer`, and keep the names that they define. You may add cells of your own.
-- The folded cell under each answer checks it on one example. The marks come from tests on other numbers, and a line for each says what it tests. No question depends on another.
+- The folded cell under each answer checks it on an example or two. The marks come from tests on other numbers, and a line for each says what it tests. No question depends on another.
 - A gradient counts only when `forward` is right. A `backward` that takes finite differences earns nothing.
 - Before you hand in this file, choose **Kernel → Restart Kernel and Run All Cells**, and save.
 
@@ -48,7 +48,7 @@ Far to the right the 1 hardly matters, so $y \approx x$. Far to the left, $y \ap
 
 Find $dy/dx$, which is a function that you know, and write both methods for input of any shape.
 
-Typed as it stands, the formula overflows at $x = 1000$, where the answer should be 1000. Find stable forms, as lesson 03 did for the sigmoid. For a positive $x$, try taking the factor $e^x$ out of the bracket.
+Typed as it stands, the formula overflows at $x = 1000$, where the answer should be 1000. Find stable forms, as lesson 03 did for the sigmoid. For a positive $x$, try taking the factor $e^x$ out of the bracket. Value and gradient must be right at $x = -1000$ too.
 """
 
 
@@ -74,8 +74,11 @@ class Softplus(BaseLayer):
 # Run this cell to check answer 1.
 checkLayer(
     Softplus(),
-    [[0.0, 1, -2], [3, -0.5, 1000]],
-    expectedOutput=[[0.69314718, 1.31326169, 0.12692801], [3.04858735, 0.47407698, 1000]],
+    [[0.0, 1, -2, -1000], [3, -0.5, 2, 1000]],
+    expectedOutput=[
+        [0.69314718, 1.31326169, 0.12692801, 0],
+        [3.04858735, 0.47407698, 2.12692801, 1000],
+    ],
 )
 
 # %% test="softplus-forward" points=4
@@ -166,11 +169,15 @@ class PReLU(BaseLayer):
 
 
 # %% tags=["check"]
-# Run this cell to check answer 2.
+# Run this cell to check answer 2: with slopes between 0 and 1, and then with others.
 checkLayer(
     PReLU([[0.25, 0.5]]),
     [[2.0, -4], [-8, 3], [-2, -1]],
     expectedOutput=[[2, -2], [-2, 3], [-0.5, -0.5]],
+) and checkLayer(
+    PReLU([[-0.5, 3]]),
+    [[2.0, -4], [-8, 3], [-2, -1]],
+    expectedOutput=[[2, -12], [4, 3], [1, -3]],
 )
 
 # %% test="prelu-forward" points=3
@@ -518,7 +525,7 @@ def fitLinear(X, T, loss):
 
 # %% [markdown]
 r"""
-The check fits the penguins' mass to their flipper length, after a slip of the keyboard has tripled the mass of the 15 birds with the shortest flippers. Once your `HuberLoss` works, it draws that fit too. **Predict first:** which line will stay with the 318 good birds?
+The check fits the penguins' mass to their flipper length, after a slip of the keyboard has tripled the mass of the 15 birds with the shortest flippers. Once your `HuberLoss` works, it draws that fit too. **Predict first:** which line will stay with the 318 good birds? Last, the check tries two features and three outputs.
 """
 
 
@@ -542,9 +549,13 @@ def tryFitLinear():
     axes.set(xlabel="flipper length (mm)", ylabel="recorded mass (kg)")
     axes.legend()
     showFigure(figure, "Mass against flipper length, with 15 wild points and the fitted lines.")
+    X, W = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]]), np.array([[2, -1, 0], [1, 0.5, -2]])
+    layer = fitLinear(X, X @ W + 1, MSELoss())
+    miss = max(np.abs(layer.weights - W).max(), np.abs(layer.bias - 1).max())
+    assert miss < 0.01, f"With three outputs, a parameter ends {miss:.2g} from the best one."
 
 
-checkWork(tryFitLinear, "Your line is the least-squares line.")
+checkWork(tryFitLinear, "Your line is the least-squares line, and three outputs work too.")
 
 # %% test="train-squares" points=3
 # 3 points: the best parameters under `MSELoss`, with several features and outputs.

@@ -698,7 +698,7 @@ r"""
 
 The layer below is made from your student id, so your neighbour has another. Its `forward` is written, and it has three parameters. Go back through its graph one step at a time. A matrix product passes gradients back as in lesson 02, and whatever is shared by the samples gets a sum over them.
 
-The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 2, with hints and worked solutions. Your problem comes with a skeleton: copy it into the cell of answer 7, below its first line.
+The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 2, with hints and worked solutions. Your problem comes with a skeleton: paste it over the class in the cell `# Answer 7`, and finish it there.
 """
 
 # %% tags=["folded"]

@@ -752,7 +752,7 @@ r"""
 
 The layer below is made from your student id, so your neighbour has another. Its `forward` is written, and it takes two sums or means along an axis. Go back through its graph one node at a time, as in lesson 11. A value that was stretched along an axis gets a sum along it, and each term of a mean gets an equal share.
 
-The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 3, with hints and worked solutions. Your problem comes with a skeleton: copy it into the cell of answer 7, below its first line.
+The [practice notebook](../practice.ipynb) has as many problems of this kind as you want, at level 3, with hints and worked solutions. Your problem comes with a skeleton: paste it over the class in the cell `# Answer 7`, and finish it there.
 """
 
 # %% tags=["folded"]

@@ -10,7 +10,7 @@ Lessons [14](../14_embeddings.ipynb), [15](../15_recurrent_networks.ipynb) and [
 | Points | 16 | 30 | 16 | 8 | 10 | 20 |
 
 - Write in the cells that start with `# Answer`, and keep the names that they define. You may add cells of your own.
-- The folded cell under each answer checks it on one example. The marks come from tests on other numbers, and a line for each says what it tests. No question depends on another.
+- The folded cell under each answer checks it on an example or two. The marks come from tests on other numbers, and a line for each says what it tests. No question depends on another.
 - A gradient counts only when `forward` is right. A `backward` that takes finite differences earns nothing. Loops are fine everywhere.
 - Before you hand in this file, choose **Kernel → Restart Kernel and Run All Cells**, and save.
 """

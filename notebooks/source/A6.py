@@ -10,7 +10,7 @@ Large language models have a few parts that the GPT of lessons [17](../17_attent
 | Points | 14 | 16 | 18 | 6 | 12 | 6 | 8 | 20 |
 
 - Write in the cells that start with `# Answer`, and keep the names that they define. You may add cells of your own.
-- The folded cell under each answer checks it on an example. The marks come from tests on other numbers, and a line for each says what it tests. No question depends on another.
+- The folded cell under each answer checks it on an example or two. The marks come from tests on other numbers, and a line for each says what it tests. No question depends on another.
 - A gradient counts only when `forward` is right. A `backward` or a rule earns nothing if it takes finite differences, or leaves the work to `Tensor`, which is for question 7. Loops are fine everywhere.
 - Before you hand in this file, choose **Kernel → Restart Kernel and Run All Cells**, and save.
 """
@@ -81,7 +81,7 @@ r"""
 
 Lesson 18 added a learned row to each position, so its model has no row for a position beyond its table, and must learn what "three steps back" means at each place anew. **Rotary positions** have no table. They take the features of each query and each key in pairs, and turn each pair like the hand of a clock, further at each step. A score then depends on two positions only through their distance, as you will show in question 8.
 
-Pair $p$ is the features $2p$ and $2p + 1$, for $p$ from 0 to $d/2 - 1$. At step $t$ it is turned by the angle
+Pair $p$ is the features $2p$ and $2p + 1$, for $p$ from 0 to $d/2 - 1$. At step $t$, counted from 0, it is turned by the angle
 
 $$\varphi_{tp} = t \, \beta^{-2p/d},$$
 
@@ -185,7 +185,7 @@ class Rotary(Rotary):
 r"""
 ## 2 · A low-rank adapter
 
-To fit a trained model to a new task, we could train its weights again. But one matrix of 4,096 by 4,096 has 16.8 million entries, and Adam keeps two more numbers for each. A **low-rank adapter** leaves $W$ as it is, **frozen**, and learns a correction that passes through only $r$ features, the **rank**. With $r = 8$ that is 65,536 entries. For a constant $s$:
+To fit a trained model to a new task, we could train its weights again. But one matrix of 4,096 by 4,096 has 16.8 million entries, and Adam keeps two more numbers for each. A **low-rank adapter** leaves $W$ as it is, **frozen**, and learns a correction that passes through only $r$ features, the **rank**. With $r = 8$ that is 65,536 entries. For a constant $s$, called `scale` in the code:
 
 $$Y = X W + s \, (X A) \, B.$$
 
@@ -803,7 +803,7 @@ $$Y = X W + (X A) \, B$$
 
 by gradient descent, leaves $W$ unchanged, and returns $A$ and $B$ as arrays, of shapes $(D, r)$ and $(r, M)$. The arrays $X$ and $W$ are $(N, D)$ and $(D, M)$. You never see the targets: `findLoss(Y)` takes a `Tensor`, and returns the loss as a `Tensor`. After the loss's `backward()`, each tensor that led to it has its `value` and its `gradient`.
 
-Choose the start, the learning rate and the number of steps yourself, and think before you start both matrices at zero. $D$ and $M$ are about 10, the features have a variance of 1, and the loss is a mean. You have arrived when each entry of $A B$ is within 0.02 of the best correction, whose entries lie between $-2$ and 2. A thousand steps take under a second.
+Choose the start, the learning rate and the number of steps yourself, and think before you start both matrices at zero. $D$ and $M$ are about 10, the features have a variance of 1, and the loss is a mean. You have arrived when each entry of $A B$ is within 0.02 of the best correction, whose entries lie between $-2$ and 2. A thousand steps take under a second. The marks come from other sizes and another loss, so take at least twice the steps that the check needs.
 """
 
 
