@@ -198,5 +198,5 @@ def findPattern(trial: Trial, tensor: str, isWrong: np.ndarray) -> str:
     values = trial.specimen.valueOf(tensor).flat[trial.measure(tensor).entries]
     for word, isSide in (("negative", values < 0), ("positive", values > 0)):
         if 2 < isWrong.sum() < len(isWrong) - 2 and np.array_equal(isWrong, isSide):
-            return f"It is wrong exactly where that tensor is {word}."
+            return f"It is wrong exactly where that array is {word}."
     return "No known mistake explains this: derive that one entry on paper and compare."

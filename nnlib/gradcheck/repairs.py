@@ -80,7 +80,7 @@ def wrongShape(trial: Trial, tensor: str) -> Verdict | None:
             f"{trial.describe(tensor)} is a {kind}, not an array of shape {value.shape}."
         )
     shape = np.shape(claim)
-    hint = "A gradient has one entry for each entry of its tensor."
+    hint = "A gradient has one entry for each entry of its array."
     if shape[::-1] == value.shape:
         hint = "The axes are the other way round."
     elif np.size(claim) == value.size:
@@ -104,7 +104,7 @@ def leftAtZero(trial: Trial, tensor: str) -> Verdict | None:
         else " Does `backward` write it, into the array that `getGradients` lists?"
     )
     return Verdict(
-        f"{trial.describe(tensor)} is {state}, but the output does depend on that tensor.{hint}"
+        f"{trial.describe(tensor)} is {state}, but the output does depend on that array.{hint}"
     )
 
 
