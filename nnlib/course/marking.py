@@ -86,20 +86,22 @@ def requireDerived(layer: Any, inputData: ArrayLike, targets: ArrayLike | None =
 
 
 def watchBackward(run: Pass, upstream: Array) -> str:
-    """Running `forward` again is allowed, but not with a nudged input or parameter."""
+    """Running `forward` again is allowed, as in `forward(-X)`, but not with a nudged input or
+    parameter, nor on one probe after another.
+    """
     forward = run.layer.forward.__code__
     originals = copy.deepcopy([run.specimen.inputData, *getParameters(run.layer)])
-    evidence = []
+    evidence, distances = [], []
 
     def onCall(frame: FrameType, event: str, argument: object) -> None:
         if event == "call" and frame.f_code is Tensor.backward.__code__:
             evidence.append("`backward` leaves the work to `nnlib.autograd`.")
         if event == "call" and frame.f_code is forward and forward.co_argcount > 1:
             layer, X = (frame.f_locals[name] for name in forward.co_varnames[:2])
-            if type(layer) is type(run.layer) and not all(
-                map(np.array_equal, [X, *getParameters(layer)], originals)
-            ):
-                evidence.append("`backward` takes finite differences of `forward`.")
+            arrays = [X, *getParameters(layer)] if type(layer) is type(run.layer) else []
+            if list(map(np.shape, arrays)) == list(map(np.shape, originals)):
+                pairs = zip(arrays, originals, strict=True)
+                distances.append(max(np.abs(1.0 * np.asarray(a) - b).max() for a, b in pairs))
 
     previous = sys.getprofile()
     sys.setprofile(onCall)
@@ -107,6 +109,8 @@ def watchBackward(run: Pass, upstream: Array) -> str:
         run.backward(upstream)
     finally:
         sys.setprofile(previous)
+    if np.count_nonzero(distances) > 4 or any(0 < each < 0.1 for each in distances):
+        evidence.append("`backward` takes finite differences of `forward`.")
     return evidence[0] if evidence else ""
 
 
