@@ -168,6 +168,7 @@ class Search:
             return (
                 not self.isBlank(cell, question),
                 bool(cell.names.binds & names) or cell.names.isOpaque,
+                rivals[cell] or not cell.names.changes & names,
                 not (blankIsUnfinished and cell.names.isUnfinished),
                 rivals[cell],
                 cell.runCount,
@@ -178,33 +179,54 @@ class Search:
 
     def addAnswer(self, work: Work, question: str) -> None:
         stub, cell = self.stubs[question], self.chosen.get(question)
+        isWritten = stub.cell_type != "code" or utils.is_task(stub)
         if cell is None:
             work.notes.append(f"no cell was found for {question}")
-            return
-        isWritten = stub.cell_type != "code" or utils.is_task(stub)
-        parts = self.findWritten(cell, question) if isWritten else self.findCode(cell, question)
+        parts = (self.findWritten if isWritten else self.findCode)(cell, question) if cell else []
         attempts = [part for part in parts if not self.isBlank(part, question)]
+        work.attemptCount += bool(attempts) and question != self.idQuestion
+        if isWritten and not attempts and (attempts := self.findStrayText()):
+            work.notes.append(f"text from elsewhere in the notebook stands in for {question}")
         work.answers[question] = "\n\n".join(
             f"```\n{part.source}\n```" if isWritten and part.isCode else part.source
             for part in attempts
         )
-        work.attemptCount += bool(attempts) and question != self.idQuestion
-        names = self.assignment.answerNames.get(question, frozenset())
-        versions = {
-            squeeze(each.source)
-            for each in self.cells
-            if each.names.binds & names and not self.isBlank(each, question)
-            if each not in self.chosen.values() or each is cell
-        }
-        if len(versions) > 1:
-            work.notes.append(f"{question} has several versions; cell {cell.position + 1} counted")
-        for part in parts:
-            if isWritten:
+        if isWritten:
+            for part in attempts:
                 work.attachments |= part.attachments
-            else:
-                work.steps.append(
-                    Step("answer" if part is cell else "helper", part.source, question)
+        elif cell:
+            work.steps += [
+                Step("answer" if part is cell else "helper", part.source, question)
+                for part in parts
+            ]
+            if self.hasOtherVersion(cell, question):
+                work.notes.append(
+                    f"{question} has several versions; cell {cell.position + 1} counted"
                 )
+
+    def hasOtherVersion(self, answer: Cell, question: str) -> bool:
+        names = self.assignment.answerNames[question] & answer.names.binds - answer.names.changes
+        known = {squeeze(each.source) for each in [*self.chosen.values(), *self.untouched]}
+        return any(
+            names & each.names.binds - each.names.changes
+            for each in self.cells
+            if squeeze(each.source) not in known and not self.isBlank(each, question)
+        )
+
+    def findStrayText(self) -> list[Cell]:
+        """Prose that belongs to no question. A person should read it before an answer gets 0."""
+        claimed = {
+            part
+            for question, cell in self.chosen.items()
+            if question not in self.assignment.answerNames
+            for part in self.findWritten(cell, question)
+        }
+        return [
+            cell
+            for cell in self.cells
+            if not cell.isCode and cell not in claimed and cell not in self.untouched
+            if not any(self.isBlank(cell, question) for question in self.stubs)
+        ]
 
     def findWritten(self, cell: Cell, question: str) -> list[Cell]:
         """Every copy of the answer's cell, and the cells that the student added after it."""
@@ -218,7 +240,6 @@ class Search:
 
     def findCode(self, answer: Cell, question: str) -> list[Cell]:
         """The answer, after the cells that it needs and before those that add to it."""
-        own = self.assignment.answerNames.get(question, frozenset())
         spare = [
             cell
             for cell in self.cells
@@ -228,7 +249,7 @@ class Search:
             cell
             for cell in spare
             if cell not in self.teachers and cell not in self.chosen.values()
-            if cell.source != answer.source and self.addsTo(answer, cell, own)
+            if cell.source != answer.source and self.addsTo(answer, cell, question)
         ]
         order: list[Cell] = []
         seen = {answer, *additions}
@@ -248,26 +269,30 @@ class Search:
         self.hasRun.update(order)
         return order
 
-    def addsTo(self, answer: Cell, cell: Cell, own: frozenset[str]) -> bool:
-        """As `Layer.backward = backward` and `class Layer(Layer)` do, or a part left out."""
-        extends = cell.names.changes & own or cell.names.binds & cell.names.uses & own
-        isScratch = cell.names.binds & own and not cell.names.binds & own <= cell.names.uses
+    def addsTo(self, answer: Cell, cell: Cell, question: str) -> bool:
+        """As a part that was left out does, or `class Layer(Layer)` and `Layer.backward = ...`."""
+        own = self.assignment.answerNames[question]
+        if cell.names.binds & (own - answer.names.binds) and not answer.names.isOpaque:
+            return True
+        isCopy = cell.gradeId == answer.gradeId != "None"
+        if isCopy or not cell.names.changes & own or cell.names.binds & own - cell.names.changes:
+            return False
         nextAnswer = min(
             (each.position for each in self.chosen.values() if each.position > answer.position),
             default=len(self.cells),
         )
+        # Further off, a change to a whole answer is taken for an experiment.
+        isWhole = findNames(self.stubs[question].source).functions <= answer.names.functions
         isNear = answer.position < cell.position < nextAnswer
-        isCopy = cell.gradeId == answer.gradeId != "None"
-        return bool(isNear and extends and not isScratch and not isCopy) or bool(
-            cell.names.binds & (own - answer.names.binds) and not answer.names.isOpaque
-        )
+        return isNear or answer.names.isUnfinished or not isWhole
 
     def findNeeds(self, cell: Cell, spare: list[Cell]) -> list[Cell]:
         """For each name that a cell uses: the nearest cell that defines it, and what changes it."""
         needs = []
         given = self.assignment.givenNames
         for name in sorted(cell.names.uses):
-            binders = [each for each in spare if name in each.names.binds and each is not cell]
+            pool = self.cells if name in given else spare  # A given cell undoes an earlier one.
+            binders = [each for each in pool if name in each.names.binds and each is not cell]
             earlier = [each for each in binders if each.position < cell.position]
             later = [] if name in cell.names.binds | given else binders[:1]
             for binder in earlier[-1:] or later:

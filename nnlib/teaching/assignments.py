@@ -129,6 +129,12 @@ class Assignment:
         }
 
     @cached_property
+    def visibleNames(self) -> frozenset[str]:
+        """What the visible part of a test defines. Later cells may use it, as in Jupyter."""
+        tests = [cell for cell in self.blank.cells if utils.is_grade(cell) and not isAnswer(cell)]
+        return frozenset().union(*(findNames(cell.source).binds for cell in tests))
+
+    @cached_property
     def givenNames(self) -> frozenset[str]:
         """What the teacher's own cells define."""
         cells = [cell for cell in self.master.cells if cell.cell_type == "code"]
@@ -188,6 +194,8 @@ def composeMaster(name: str, cells: list[NotebookNode]) -> NotebookNode:
     counts: Counter[str] = Counter()
     for cell in cells:
         expandShorthand(cell)
+        if re.search(r"(?m)^\s*#+ *(HASHED )?AUTOTEST", cell.source):  # Everybody would pass.
+            raise ValueError("AUTOTEST lines are not expanded. Write those tests with `assert`.")
         identity = nameOf(cell) or cell.source
         counts[identity] += 1
         if nameOf(cell) and counts[identity] > 1:

@@ -25,7 +25,10 @@ class Outcome:
 class Run:
     def __init__(self, assignment: Assignment, limits: Limits) -> None:
         self.limits = limits
-        self.answerNames = sorted(frozenset[str]().union(*assignment.answerNames.values()))
+        self.names = {
+            "answerNames": sorted(frozenset[str]().union(*assignment.answerNames.values())),
+            "visibleNames": sorted(assignment.visibleNames),
+        }
         self.supervisor: Supervisor | None = None
         self.history: list[tuple[str, str]] = []  # What a new worker must run to catch up.
         self.fatal: dict[str, str] = {}  # Code that is not to be run again, and why.
@@ -56,9 +59,7 @@ class Run:
 
     def send(self, kind: str, source: str) -> dict[str, Any]:
         assert self.supervisor is not None
-        return self.supervisor.ask(
-            {"kind": kind, "source": source, "answerNames": self.answerNames}
-        )
+        return self.supervisor.ask({"kind": kind, "source": source, **self.names})
 
     def start(self) -> None:
         self.supervisor = Supervisor(self.limits)

@@ -25,6 +25,7 @@ import nnlib.course.personal  # noqa: F401  (With `marking`: loaded first, to be
 from nnlib.course.exercises import Feedback
 from nnlib.gradcheck import Report
 from nnlib.gradcheck.errors import describeError
+from nnlib.teaching.names import SCOPES, findNames
 
 LONGEST_MESSAGE = 2000
 
@@ -41,6 +42,7 @@ class Worker:
     def __init__(self) -> None:
         self.shell: Any = Shell.instance(config=Config(HistoryManager={"enabled": False}))
         self.trusted: dict[str, Any] = {}  # What the teacher's cells defined.
+        self.pinned: dict[str, Any] = {}  # The student's id, as it was reported.
         modules = [each for name, each in sys.modules.items() if name.partition(".")[0] == "nnlib"]
         classes = [
             each
@@ -63,26 +65,49 @@ class Worker:
         np.seterr(all="ignore")
         warnings.simplefilter("ignore")
 
-    def runCell(self, source: str, isGiven: bool, answerNames: set[str]) -> None:
-        namespace = self.shell.user_ns
-        if isGiven:
-            self.restoreLibraries()
-        before = dict(namespace)
-        result = self.shell.run_cell(source, store_history=True)
-        if isGiven:
+    def runCell(self, source: str) -> None:
+        """Go on past an error, such as a missing import, and raise the first one at the end."""
+        code, errors, isLate = self.shell.transform_cell(source), [], False
+        name = self.shell.compile.cache(code)  # So that a message can quote the line at fault.
+        for statement in ast.parse(code, name).body:
+            try:
+                if not isLate or isinstance(statement, (*SCOPES, ast.Import, ast.ImportFrom)):
+                    module = ast.Module([statement], [])
+                    exec(self.shell.compile(module, name, "exec"), self.shell.user_ns)
+            except KeyboardInterrupt:
+                isLate = True
+            except BaseException as error:
+                errors.append(error)
+        if isLate or errors:
+            raise KeyboardInterrupt if isLate else errors[0]
+
+    def runGiven(self, source: str, answerNames: set[str]) -> None:
+        self.restoreLibraries()
+        namespace, binds = self.shell.user_ns, findNames(source).binds
+        namespace.update(self.pinned)
+        before = {name: value for name, value in namespace.items() if name not in binds}
+        try:
+            self.runCell(source)
+        finally:
             self.trust(namespace, before, answerNames)
-        result.raise_error()
 
-    def trust(self, namespace: dict[str, Any], before: dict[str, Any], answers: set[str]) -> None:
-        for name, value in namespace.items():
-            if before.get(name, self) is not value and name not in answers and name[0] != "_":
-                self.trusted[name] = value
+    def trust(
+        self, namespace: dict[str, Any], before: dict[str, Any], answerNames: set[str]
+    ) -> dict[str, Any]:
+        """Keep for later tests, and return, what a cell of the teacher's has defined."""
+        defined = {
+            name: value
+            for name, value in namespace.items()
+            if before.get(name, self) is not value and name not in answerNames and name[0] != "_"
+        }
+        self.trusted |= defined
+        return defined
 
-    def runTest(self, source: str, answerNames: set[str]) -> float | None:
+    def runTest(self, source: str, answerNames: set[str], visibleNames: set[str]) -> float | None:
         """As in nbgrader, a number at the end of a test is partial credit."""
         self.restoreLibraries()
         tree = ast.parse(self.shell.transform_cell(source))
-        # A test keeps its variables to itself, unless it means to replace or delete an answer.
+        # A test keeps its hidden variables to itself, unless it replaces or deletes an answer.
         isShared = any(
             isinstance(node, ast.Name) and node.id in answerNames
             for node in ast.walk(tree)
@@ -91,7 +116,7 @@ class Worker:
         namespace = self.shell.user_ns if isShared else self.shell.user_ns | {"__name__": "nnlib"}
         for name in vars(builtins).keys() - answerNames - {"__name__"}:
             namespace.pop(name, None)  # Such as the `max` of `from numpy import *`.
-        namespace.update(self.trusted)
+        namespace.update(self.trusted | self.pinned)
         before = dict(namespace)
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         ending = ast.Expression(last.value) if isinstance(last, ast.Expr) else "None"
@@ -99,7 +124,8 @@ class Worker:
             exec(compile(tree, "<test>", "exec"), namespace)
             value = eval(compile(ending, "<test>", "eval"), namespace)
         finally:
-            self.trust(namespace, before, answerNames)
+            defined = self.trust(namespace, before, answerNames)
+            self.shell.user_ns.update({name: defined[name] for name in visibleNames & {*defined}})
         if isinstance(value, bool | np.bool_ | Feedback | Report):
             assert value, str(value) if isinstance(value, Feedback | Report) else ""
             return None
@@ -113,11 +139,11 @@ class Worker:
             try:
                 timer.start()
                 if kind == "test":
-                    return {"points": self.runTest(source, answerNames)}
-                if kind == "pin":  # Report a variable, and hold the tests to that value.
-                    self.trusted[source] = value = self.shell.user_ns.get(source)
+                    return {"points": self.runTest(source, answerNames, {*request["visibleNames"]})}
+                if kind == "pin":  # Report a variable, and hold the teacher's cells to it.
+                    self.pinned[source] = value = self.shell.user_ns.get(source)
                     return {"text": "" if value is None else str(value)[:200]}
-                self.runCell(source, kind == "given", answerNames)
+                self.runGiven(source, answerNames) if kind == "given" else self.runCell(source)
                 return {}
             finally:
                 timer.cancel()

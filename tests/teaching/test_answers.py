@@ -59,6 +59,15 @@ ACCIDENTS = {
     "scratch cells": lambda notebook: notebook.insert("softplus", "while True: X = 1").insert(
         "prelu", "!pip install torch\nprint(Softplus().forward(X))"
     ),
+    "a timed loop": lambda notebook: notebook.insert("prelu", "%%time\nwhile True: pass"),
+    "a given name tried out earlier": lambda notebook: notebook.insert("train", "drill = 1"),
+    "tried out under its own name": lambda notebook: notebook.insert(
+        "softplus", "Softplus = Softplus()", 1
+    ),
+    "redefined and tried out": lambda notebook: notebook.insert(
+        "softplus", f"{WRONG}\nprint(Softplus())", 1
+    ),
+    "an experiment further down": lambda notebook: notebook.insert("train", "Softplus.forward = 1"),
     "redefined in a scratch cell": lambda notebook: notebook.insert("softplus", WRONG, 1),
 }
 
@@ -97,6 +106,36 @@ def test_helpers_run_first_wherever_they_stand_and_additions_run_after():
     )
     notebook.insert("personal", helper).insert("softplus", constant).insert("softplus", patch, 1)
     assert codeFor(notebook) == [constant, helper, notebook.find("softplus").source, patch]
+
+
+def test_a_helper_in_a_timed_cell_is_found():
+    helper = "%%time\nONE = 1"
+    notebook = Notebook().replace("softplus", "* slope", "* slope * ONE").insert("train", helper)
+    assert codeFor(notebook)[0] == helper
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "class Softplus(Softplus):\n    def backward(self, G): pass",
+        "setattr(Softplus, 'backward', print)",
+    ],
+    ids=["subclass", "setattr"],
+)
+def test_the_rest_of_a_split_answer_is_found_anywhere(rest, seed):
+    notebook = Notebook().replace("softplus", "# Answer 1: Softplus\n", "")
+    cell = notebook.find("softplus")
+    cell.source = cell.source.partition("\n\n    def backward")[0]
+    shuffle(notebook.insert("train", rest).strip(), seed)
+    assert codeFor(notebook) == [cell.source, rest]
+    assert not any("versions" in note for note in notebook.findWork().notes)
+
+
+def test_a_written_answer_out_of_its_place_is_not_taken_for_an_empty_one():
+    notebook = Notebook(edition="blank").insert("train", nbformat.v4.new_markdown_cell("Proof."))
+    work = notebook.findWork()
+    assert work.answers["bilinear-derivation"] == "Proof." and "elsewhere" in work.notes[0]
 
 
 def test_an_import_that_was_added_to_a_given_cell_is_kept():

@@ -12,6 +12,8 @@ from nbformat.v4 import new_code_cell, new_notebook
 from nnlib.course.files import NOTEBOOKS
 from nnlib.teaching import supervision
 from nnlib.teaching.answers import Unusable
+from nnlib.teaching.assignments import loadAssignment
+from nnlib.teaching.errors import TeachingError
 from nnlib.teaching.running import runWork
 from nnlib.teaching.sandbox import Sandbox
 from tests.teaching.submissions import SANDBOX, Notebook, scoreQuestions
@@ -89,6 +91,42 @@ def test_warnings_printing_and_shadowed_builtins_cost_nothing(source):
         "twice": 3,
         "thrice": 4.5,
     }
+
+
+@pytest.mark.parametrize("before", ["from google.colab import drive", "while True: pass"])
+def test_a_failing_statement_does_not_take_the_definitions_below_it(source, before):
+    scores, said = grade(source, "return 2 * x", timeout=3, before=before)
+    assert scores == {"twice": 3, "thrice": 4.5} and (before in said or "[timeout]" in said)
+
+
+def test_cells_share_names_as_in_jupyter_but_hidden_ones_stay_hidden(tmp_path):
+    def solve(code):
+        return f"### BEGIN SOLUTION\n{code}\n### END SOLUTION"
+
+    cells = [
+        new_code_cell("n = 2"),
+        makeCell(solve("result = 1"), "first"),
+        makeCell("import math\n" + hide("n = secret = 5\nassert result == 1"), "one", 1),
+        new_code_cell("n = 2"),
+        makeCell(solve("result = math.sqrt(n * n) + ('secret' in globals())"), "second"),
+        makeCell("assert result == n\ndel result", "two", 1),
+    ]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "names.ipynb")
+    notebook = Notebook(tmp_path / "names.ipynb")
+    assert notebook.run().points == {"one": 1, "two": 1} and not notebook.findWork().notes
+
+
+def test_a_source_with_tests_that_nbgrader_would_generate_is_refused(tmp_path):
+    cells = [makeCell("### AUTOTEST twice(1)", "test", 1)]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "quiz.ipynb")
+    with pytest.raises(TeachingError, match="AUTOTEST"):
+        loadAssignment(tmp_path / "quiz.ipynb")
+
+
+def test_the_personal_question_is_that_of_the_reported_id():
+    notebook = Notebook().replace("student-id", "answer-key", "mine")
+    outcome = notebook.append("train", "studentId = 'answer-key'").run()
+    assert (outcome.typedId, outcome.points["personal-input"]) == ("mine", 0)
 
 
 def test_replacing_the_checker_gains_nothing(source):
