@@ -86,15 +86,19 @@ class Lab:
         route.abort()
 
     def open(self, name):
-        self.page.goto(f"{self.address}lab/tree/{name}?token={self.token}&reset")
+        if self.page.url == "about:blank":  # Loading JupyterLab takes seconds, so do it once.
+            self.page.goto(f"{self.address}lab/tree/{name}?token={self.token}&reset")
+        else:
+            self.command("docmanager:open", path=name)
         self.page.wait_for_function(
             f"window.jupyterapp && {PANEL}?.context?.path === {json.dumps(name)} && "
             f"{PANEL}.sessionContext.session?.kernel?.status === 'idle'"
         )
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
 
-    def command(self, name):
-        self.page.evaluate(f"jupyterapp.commands.execute({json.dumps(name)}).then(() => null)")
+    def command(self, name, **arguments):
+        call = "([name, arguments_]) => jupyterapp.commands.execute(name, arguments_).then(() => 0)"
+        self.page.evaluate(call, [name, arguments])
 
     def runAll(self):
         self.command("notebook:run-all-cells")
@@ -135,6 +139,7 @@ class Lab:
     def close(self):
         self.page.evaluate(f"{PANEL}.sessionContext.shutdown()")
         self.page.evaluate(f"{PANEL}.context.model.dirty = false")
+        self.page.evaluate(f"{PANEL}.dispose()")
 
     def findProblems(self):
         """Errors, warnings, and formulas that did not render."""

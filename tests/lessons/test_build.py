@@ -67,7 +67,7 @@ def test_the_build_repeats_and_executes_only_changed_code(source, tmp_path, monk
     [
         ("import warnings; warnings.warn('careful')", "gave a warning"),
         ("1 / 0", "ZeroDivisionError"),
-        ("print('x' * 500_000)", "the limit is 500,000"),
+        ("print(*['x' * 99] * 5000, sep=chr(10))", "the limit is 500,000"),
     ],
 )
 def test_a_bad_lesson_is_not_written(source, tmp_path, capsys, code, reason):
