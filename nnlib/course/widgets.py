@@ -105,6 +105,8 @@ class Explorer:
 
     def frames(self) -> Iterator[None]:
         """Draw for the controls as they stand, pausing after each picture."""
+        for axes in self.figure.axes:  # `clear` alone would first reset each one, in 10 ms.
+            self.figure.delaxes(axes)
         self.figure.clear()
         values = {name: readControl(control) for name, control in self.controls.items()}
         steps = self.draw(self.figure, **values)
@@ -145,15 +147,20 @@ class Explorer:
             self.problem.layout.display = None
 
 
+def settleMemory() -> None:
+    """Set aside all that exists so far. Searching it for garbage would stall a frame by 0.1 s."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
 def explore(draw: Callable[..., Any], altText: str, height: float = 3.4, **controls: Any) -> None:
     """Show `draw(figure, **values)` under its controls, and redraw it when one moves.
 
     `draw` gets an empty figure. One that trains should update its artists and `yield` now and
     then: each `yield` shows the figure as it stands.
     """
-    if not explorers:  # Searching the libraries' objects for garbage would stall a frame by 0.1 s.
-        gc.collect()
-        gc.freeze()
+    settleMemory()
     explorer = Explorer(draw, altText, height, controls)
     explorers[:] = [*explorers[-19:], explorer]
     view = {
