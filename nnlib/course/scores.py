@@ -1,11 +1,11 @@
 """The points of one question and of a whole assignment, as a notebook shows them."""
 
-import html
 from dataclasses import dataclass
 
 from nnlib.course.exercises import HEADLINES
 from nnlib.gradcheck import Report
 from nnlib.gradcheck.report.markup import frame, paragraph, table, toHtml
+from nnlib.gradcheck.report.stepView import StepView
 
 
 @dataclass
@@ -76,29 +76,20 @@ class Score:
             for message, group in groups.items()
         ]
 
-    def describeSteps(self) -> list[tuple[int, str, str, bool]]:
-        """The step table of the first failed gradient that has one."""
+    def viewSteps(self) -> StepView:
+        """That of the first failed gradient that has one."""
         failed = (each.report for each in self.results if each.message and each.report is not None)
-        steps = next(filter(None, (report.describeSteps() for report in failed)), [])
-        return [(line.number, line.text, mark, isWrong) for line, mark, isWrong in steps]
+        return next(filter(None, (report.viewSteps() for report in failed)), StepView([]))
 
     def __repr__(self) -> str:
         lines = [self.headline, *(f"{title}: {text}" for title, text in self.describeFaults())]
-        if steps := self.describeSteps():
-            lines.append("Step by step:")
-            for number, text, mark, isWrong in steps:
-                lines.append(f"{'>' if isWrong else ' '} {number:3}  {text:50}  <- {mark}")
+        lines += self.viewSteps().toLines()
         return "\n".join(lines + [f"Advice, at no cost: {text}" for text in self.advice])
 
     def _repr_html_(self) -> str:
         faults = self.describeFaults()
         parts = [paragraph(f"<b>{toHtml(title)}</b>: {toHtml(text)}") for title, text in faults]
-        if steps := self.describeSteps():
-            rows = [
-                [str(number), f"<code>{html.escape(text)}</code>", toHtml(mark)]
-                for number, text, mark, _ in steps
-            ]
-            parts += [paragraph("<b>Step by step</b>"), table(rows, [each[3] for each in steps])]
+        parts.append(self.viewSteps().toHtml())
         parts += [paragraph(f"<i>Advice, at no cost:</i> {toHtml(text)}") for text in self.advice]
         isJudged = self.isAttempted and self.results
         return frame(self.headline, self.isFull if isJudged else None, "".join(parts))

@@ -22,7 +22,7 @@ from nnlib.gradcheck.diagnose.causes import (
     makeDiagnosis,
 )
 from nnlib.gradcheck.diagnose.errors import explainError
-from nnlib.gradcheck.diagnose.findings import Cause, Clue, Diagnosis, Step
+from nnlib.gradcheck.diagnose.findings import Cause, Clue, Diagnosis, Step, keepLikeliest
 from nnlib.gradcheck.diagnose.limits import Budget
 from nnlib.gradcheck.measure import behaviour, inputs
 from nnlib.gradcheck.measure.case import INPUT, Case, isNumeric
@@ -43,6 +43,7 @@ def checkGradients(
     with closing(Budget()) as budget, quietly(subject) as randomness:
         check = Check(randomness, np.random.default_rng(randomSeed), EFFORT, budget)
         found = check.examine(subject, X, targets)
+        keepLikeliest(found)
         name, trial = type(subject).__name__, check.shown
         return makeReport(name, trial, found, check.notes, partial(findSteps, trial))
 
@@ -78,7 +79,7 @@ def findSteps(trial: Trial | None) -> list[Step]:
     if trial is None:
         return []
     with closing(Budget()) as budget, quietly(trial.case.layer):
-        return Search(trial, trial, set(), budget).tabulate()
+        return Search(trial, trial, set(), budget).tabulate([])
 
 
 def requireCheckable(subject: Any, inputData: ArrayLike, targets: ArrayLike | None) -> Array:
@@ -140,7 +141,7 @@ class Check:
                 search = Search(next(trials), next(trials), self.trusted, self.budget)
                 location = search.locate(given.tensors[0])
                 found.lines = list(dict.fromkeys(location.lines[:2] + found.lines))
-                found.details, found.steps = location.details, search.tabulate()
+                found.details, found.steps = location.details, search.tabulate([found])
         return found
 
     def examineParts(self, given: Case) -> list[Diagnosis]:

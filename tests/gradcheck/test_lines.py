@@ -354,7 +354,100 @@ def test_an_overwrite_is_found_without_edits_and_the_steps_name_its_method(monke
     monkeypatch.setattr(limits, "SHARES", limits.SHARES | {"edits": 0})
     report = checkGradients(Windows(), X)
     assert report.findings[0].lines[0].text.strip() == "folded[:, u : u + 2] = g"
-    assert "it first goes wrong here (in `fold`)" in str(report)
+    assert "it first goes wrong here" in str(report).partition("Inside `fold`:")[2]
+
+
+def copyOf(y):
+    twin = np.array(y)
+    return twin
+
+
+def test_the_step_view_leaves_out_a_helper_that_holds_no_gradient_and_no_suspect():
+    class WrongSign(nn.TanhLayer):
+        def backward(self, g):
+            y = copyOf(self.outputCache)
+            slope = 1 + y**2
+            return g * slope
+
+    report = checkGradients(WrongSign(), X)
+    assert "copyOf" in {step.line.function for step in report.steps}
+    assert "Step by step" in str(report) and "twin" not in str(report) + report._repr_html_()
+
+
+def slopeAt(z):
+    return 1 - np.tanh(z) ** 2
+
+
+class GivesOutputToHelper(nn.TanhLayer):
+    def backward(self, g):
+        scaled = g * slopeAt(self.outputCache)  # WRONG
+        return scaled
+
+
+class Scale(nn.BaseLayer):
+    def __init__(self):
+        self.gain, self.shift = np.arange(1.0, 4), np.ones(3)
+        self.gradGain, self.gradShift = np.zeros(3), np.zeros(3)
+
+    def forward(self, x):
+        self.x = x
+        return x * self.gain + self.shift
+
+    def backward(self, g):
+        self.gradGain, self.gradShift = (g * self.x).sum(0), g.sum(0)
+        return g * self.gain
+
+    def getParameters(self):
+        return [self.gain, self.shift]
+
+    def getGradients(self):
+        return [self.gradGain, self.gradShift]
+
+
+class ListsBackwards(Scale):
+    def getGradients(self):
+        return [self.gradShift, self.gradGain]  # WRONG
+
+
+class Misspells(Scale):
+    def backward(self, g):
+        self.gradGian = (g * self.x).sum(0)  # WRONG
+        self.gradShift = g.sum(0)
+        return g * self.gain
+
+
+class GoesBackInForwardOrder(nn.BaseLayer):
+    def __init__(self):
+        self.linear, self.tanh = nn.LinearLayer(3, 3, randomSeed=0), nn.TanhLayer()
+
+    def forward(self, x):
+        self.kept = x, self.tanh.forward(self.linear.forward(x))
+        return x * self.kept[1]
+
+    def backward(self, g):
+        x, h = self.kept
+        dx = g * h
+        dx += self.tanh.backward(self.linear.backward(g * x))  # WRONG
+        return dx
+
+    def getParameters(self):
+        return self.linear.getParameters()
+
+    def getGradients(self):
+        return self.linear.getGradients()
+
+
+@pytest.mark.parametrize(
+    "kind", [GivesOutputToHelper, ListsBackwards, Misspells, GoesBackInForwardOrder]
+)
+def test_a_mistake_outside_the_formulas_gets_its_line(kind):
+    assert any("# WRONG" in line.text for line in listLines(checkGradients(kind(), X)))
+
+
+def test_a_lost_skip_is_named_without_source_text():
+    namespace = {}
+    exec(CUBE.replace("3 * self.x", "3 * self.x**2").replace("x**3", "x**3 + x"), namespace)
+    assert checkGradients(namespace["Cube"](), X).findings[0].cause is Cause.MISSING_PATH
 
 
 class NormTooEarly(nn.BaseLayer):

@@ -10,10 +10,10 @@ import numpy as np
 from nnlib.gradcheck.diagnose import caches, patterns, results
 from nnlib.gradcheck.diagnose.errors import readError
 from nnlib.gradcheck.diagnose.factors import findPower, splitRatio
-from nnlib.gradcheck.diagnose.findings import Cause, Clue, Diagnosis, Step
+from nnlib.gradcheck.diagnose.findings import Cause, Clue, Diagnosis, Step, keepLikeliest
 from nnlib.gradcheck.diagnose.jacobians import crop
 from nnlib.gradcheck.diagnose.limits import Budget
-from nnlib.gradcheck.diagnose.lines import MOST_LINES, Location, locate
+from nnlib.gradcheck.diagnose.lines import Location, locate, locateResult
 from nnlib.gradcheck.diagnose.paths import Hold, findPath
 from nnlib.gradcheck.diagnose.program import Program
 from nnlib.gradcheck.diagnose.recording import Recording
@@ -132,16 +132,22 @@ class Search:
     def lacksSource(self) -> bool:
         return any(isLearners(code) and not text for code, text in self.program.functions.items())
 
-    def tabulate(self) -> list[Step]:
-        culprits = [each for location in self.locations for each in location.culprits]
-        return tabulate(self.steps, culprits[:MOST_LINES]) if self.steps else []
+    def tabulate(self, found: list[Diagnosis]) -> list[Step]:
+        """The steps, in which just those lines are marked that the findings quote."""
+        known = {
+            line: statement
+            for each in self.locations
+            for line, statement in each.statements.items()
+        }
+        culprits = [known[line] for line in keepLikeliest(found) if line in known]
+        return tabulate(self.steps, culprits) if self.steps else []
 
     def diagnose(self, tensors: list[str]) -> list[Diagnosis]:
         claims = self.first.claims
         if claims[INPUT] is None and INPUT in tensors and not any(map(np.any, claims.values())):
             tensors = [INPUT]  # An empty `backward` is one mistake, not one for each parameter.
-        found = [each for tensor in tensors for each in self.diagnoseTensor(tensor)]
-        steps = self.tabulate() if self.locations else []
+        found = dropConsequences([each for name in tensors for each in self.diagnoseTensor(name)])
+        steps = self.tabulate(found) if self.locations else []
         for each in found:
             each.steps = steps
         return found
@@ -150,7 +156,9 @@ class Search:
         clues = self.findClues(tensor)
         isExplained = any(tensor in each.tensors for each in self.locations)
         location = Location()
-        if not clues or clues[0].cause not in (Cause.NOT_IMPLEMENTED, Cause.ORDER):
+        if clues and clues[0].cause is Cause.ORDER:
+            location = locateResult(self.first.case.layer.getGradients)
+        elif not clues or clues[0].cause is not Cause.NOT_IMPLEMENTED:
             location = self.locate(tensor, clues[0].cause if clues else None)
         if not clues and not isExplained:
             region = findRegion(self.first, tensor)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Any
 
+MOST_LINES = 3  # That one report quotes.
+
 
 class Cause(StrEnum):
     SIGN = "sign"
@@ -75,3 +77,13 @@ class Diagnosis:
     steps: list[Step] = field(default_factory=list)
     layer: str = ""  # In a model, the path to the layer at fault, and then its class.
     layerClass: str = ""
+
+
+def keepLikeliest(found: list[Diagnosis]) -> list[Line]:
+    """Cut the findings down to a few lines in all: first each one's likeliest, then the others."""
+    ranked = [(at, line) for each in found for at, line in enumerate(each.lines)]
+    ranked.sort(key=lambda pair: pair[0])
+    kept = list(dict.fromkeys(line for _, line in ranked))[:MOST_LINES]
+    for each in found:
+        each.lines = [line for line in each.lines if line in kept]
+    return kept

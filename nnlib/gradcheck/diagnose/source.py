@@ -32,6 +32,7 @@ class Site:
     statement: Any
     name: str = ""  # What the statement calls a step. Other sites have none.
     isTotal: bool = False  # A variable as it stands after its statement, such as `dx += ...`.
+    isHandedDown: bool = False  # A gradient that is worked out in the call to an inner layer.
 
     @property
     def text(self) -> str:
@@ -48,7 +49,10 @@ class Function:
         for statement in self.statements:
             self.sites |= {each.node: each for each in self.findSteps(statement)}
         for each in filter(self.isValue, self.parents):
-            self.sites.setdefault(each, Site(each, self, self.findStatement(each)))
+            site = self.sites.setdefault(each, Site(each, self, self.findStatement(each)))
+            called = getattr(getattr(self.parents[each], "func", None), "attr", "")
+            if called == "backward" and isinstance(each, ast.BinOp | ast.Call) and not site.name:
+                site.name, site.isHandedDown = site.text, True
 
     def quote(self, node: Any) -> Line:
         return self.quoteLine(node.lineno)

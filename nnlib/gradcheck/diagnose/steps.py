@@ -120,7 +120,7 @@ class Steps:
             own, seen = self.recording.backward[site], set[str]()
             sizes = [each.value.size for each in own]
             # Of course the result is right once the truth is put in its place.
-            isResult = not differs(own[-1].value.ravel(), self.trial.flatClaim(tensor))
+            isResult = np.isin(own[-1].value, self.trial.flatClaim(tensor)).all()
             if isResult or sum(sizes) > MOST_MEASURED or not isFloat(own[0].value):
                 continue
             for other in sorted(self.recording.forward, key=lambda each: rankValue(site, each)):

@@ -16,11 +16,11 @@ def tabulate(steps: Steps, culprits: list[Any]) -> list[Step]:
     groups = defaultdict[tuple[Any, str], list[Event]](list)
     for event in steps.events:
         site, isArray = event.site, event.value.ndim or isFloat(event.value)
-        if event.isBackward and isArray and not isinstance(site.statement, ast.For):
+        isStored = not (isinstance(site.statement, ast.For) or site.isHandedDown)
+        if event.isBackward and isArray and isStored:
             isPlain = site.name == "return" and isinstance(site.node, ast.Name)
-            groups[site.statement, site.text if isPlain else site.name.partition("[")[0]].append(
-                event
-            )
+            name = site.text if isPlain else site.name.partition("[")[0]
+            groups[site.statement, name].append(event)
     spoiled: set[Event | str] = set()
     with suppress(OutOfBudget):
         for event in (each for each in steps.events if each.site.statement in culprits):

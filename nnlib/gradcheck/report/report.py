@@ -4,26 +4,18 @@ import html
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from nnlib.arrays import Array
-from nnlib.gradcheck.diagnose.findings import Cause, Diagnosis, Line, Mark, Step
-from nnlib.gradcheck.diagnose.lines import MOST_LINES
+from nnlib.gradcheck.diagnose.findings import Cause, Diagnosis, Line, Step
 from nnlib.gradcheck.measure.case import isLike
 from nnlib.gradcheck.measure.trial import Trial
 from nnlib.gradcheck.report.markup import FAIL_COLOR, PASS_COLOR, frame, paragraph, table, toHtml
 from nnlib.gradcheck.report.pictures import Html, drawComparison
 from nnlib.gradcheck.report.sentences import describe, describeNote, say
-
-MARKS = {
-    Mark.INTERMEDIATE: "an intermediate value",
-    Mark.FIRST_WRONG: "it first goes wrong here",
-    Mark.SUSPECT: "a mistake may be here too",
-    Mark.SPOILED: "uses a wrong value",
-}
+from nnlib.gradcheck.report.stepView import StepView
 
 
 @dataclass
@@ -104,27 +96,15 @@ class Report:
             for at, each in enumerate(self.findings)
         ]
 
-    def describeSteps(self) -> list[tuple[Line, str, bool]]:
-        """Each line of `backward`, what its arrays are, and whether it is the first wrong one."""
+    def viewSteps(self) -> StepView:
         isLocated = any(each.lines and each.hint for each in self.findings)
-        rows = []
-        for line, group in groupby(self.steps if isLocated else [], lambda step: step.line):
-            steps = list(group)
-            marks = dict.fromkeys(describeStep(step, len(steps) > 1) for step in steps)
-            place = f" (in `{line.function}`)" * (line.function not in ("", "backward"))
-            rows.append((line, "; ".join(marks) + place, steps[0].mark is Mark.FIRST_WRONG))
-        return rows if len(rows) > 1 else []
+        return StepView(self.steps if isLocated else [])
 
     def __repr__(self) -> str:
         lines = [self.headline, *align([row.describe() for row in self.rows])]
         for each, parts in zip(self.findings, self.describeFindings(), strict=True):
             lines.append(f"[{each.label}] " + "\n  ".join(parts))
-        if steps := self.describeSteps():
-            lines.append("Step by step:")
-            for line, mark, isWrong in steps:
-                lines.append(
-                    f"{'>' if isWrong else ' '} {line.number:3}  {line.text:50}  <- {mark}"
-                )
+        lines += self.viewSteps().toLines()
         return "\n".join(lines + [f"Note: {note}" for note in self.notes])
 
     def _repr_html_(self) -> str:
@@ -140,12 +120,7 @@ class Report:
         for each, (message, *quotes) in zip(self.findings, self.describeFindings(), strict=True):
             parts.append(paragraph(f"<b>{each.label}</b>: {toHtml(message)}"))
             parts += [paragraph(toHtml(quote)) for quote in quotes]
-        if steps := self.describeSteps():
-            rows = [
-                [str(line.number), f"<code>{html.escape(line.text)}</code>", toHtml(mark)]
-                for line, mark, _ in steps
-            ]
-            parts += [paragraph("<b>Step by step</b>"), table(rows, [each[2] for each in steps])]
+        parts.append(self.viewSteps().toHtml())
         return "".join(parts + [paragraph(f"<i>Note:</i> {toHtml(note)}") for note in self.notes])
 
     def pictures(self, tensor: str | None = None) -> Html:
@@ -165,12 +140,6 @@ class Report:
 def align(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, cells, widths)).rstrip() for cells in rows]
-
-
-def describeStep(step: Step, isNamed: bool) -> str:
-    value = "the input" if step.gradientOf == "input" else f"`{step.gradientOf}`"
-    gradient = f"the true gradient of {value.replace(' in ', '` in `')}"
-    return MARKS.get(step.mark, f"`{step.name}` is {gradient}" if isNamed else gradient)
 
 
 def makeRows(trial: Trial, found: list[Diagnosis]) -> list[Row]:
@@ -194,14 +163,8 @@ def makeReport(
     findSteps: Callable[[], list[Step]],
 ) -> Report:
     rows, findings = makeRows(trial, found) if trial else [], []
-    # A report points at a few lines only: first each finding's likeliest, and then the others.
-    ranked = sorted(
-        ((at, line) for each in found for at, line in enumerate(each.lines)),
-        key=lambda pair: pair[0],
-    )
-    shown = list(dict.fromkeys(line for _, line in ranked))[:MOST_LINES]
     for each in found:
-        lines = [line for line in each.lines if line in shown]
+        lines = each.lines
         hint = " ".join(say("lines", clue.form, **clue.facts) for clue in each.details[:1] if lines)
         clue = each.clue
         findings.append(

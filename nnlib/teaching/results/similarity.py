@@ -30,10 +30,10 @@ FIXED_NAMES = {*keyword.kwlist, *dir(builtins), "np", "axis", "keepdims"}
 class Rule:
     share: float  # A question counts only if this share of the shorter answer is in the other.
     least: float  # The weight of the shared runs, over all such questions.
+    leastIfFew: float  # The same in a small class, where a common line of code can look rare.
 
 
-CODE, PROSE = Rule(0.6, 50), Rule(0.3, 20)
-SMALL_CLASS_CODE = 75  # In a small class, this takes the place of `CODE.least`.
+CODE, PROSE = Rule(0.6, 50, 75), Rule(0.3, 20, 20)
 STANDS_OUT = 2  # Times what a typical student shares with the classmates who are most like them.
 
 
@@ -107,11 +107,11 @@ def findStriking(comparisons: list[Comparison]) -> np.ndarray:
     evidence = np.sum([each.findEvidence() for each in comparisons], axis=0)
     # A student's closest three may be those that they copied with, so the fourth is taken.
     usual = np.median(np.sort(evidence[1:, 1:])[:, -4]) if len(evidence) > 10 else 0
-    limits = np.full(evidence.shape, max(comparisons[0].rule.least, STANDS_OUT * usual))
+    rule = comparisons[0].rule
+    least = rule.least if len(evidence) > SMALL_CLASS else rule.leastIfFew
+    limits = np.full(evidence.shape, max(least, STANDS_OUT * usual))
     if not comparisons[0].isCode:
-        limits[0] = PROSE.least
-    elif len(evidence) <= SMALL_CLASS:  # Here a common way to write a line can look rare.
-        limits = np.maximum(limits, SMALL_CLASS_CODE)
+        limits[0] = least
     isStriking: np.ndarray = evidence >= limits
     return isStriking
 

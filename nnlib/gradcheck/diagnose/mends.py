@@ -1,0 +1,135 @@
+"""Try edits on copies of the learner's code, the likeliest first, until one mends the gradient."""
+
+import ast
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnlib.gradcheck.diagnose.edits import LATE, Edit, proposeEdits, text
+from nnlib.gradcheck.diagnose.findings import Cause, Clue
+from nnlib.gradcheck.diagnose.limits import OutOfBudget
+from nnlib.gradcheck.diagnose.recording import Recording
+from nnlib.gradcheck.diagnose.source import Site
+from nnlib.gradcheck.measure.case import Claims, isLike
+from nnlib.gradcheck.measure.trial import Trial
+
+FEW_EDITS = 90
+FEW = {"index": 0.2, "repeats": 0.2, "order": 0.6, "variable": 1.0}  # These are few, and go early.
+MOVABLE = {"sign", "constant", "variable", "transpose", "extraFactor", "lostFunction"}
+LARGEST_EDITED = 4096  # Entries in an array. One edit can broadcast two arrays against each other.
+CAUSES = {"transpose": Cause.TRANSPOSE, "axis": Cause.SHAPE, "cache": Cause.WRONG_CACHE}
+
+
+class Mend(NamedTuple):
+    site: Site
+    edit: Edit
+    tensors: set[str]  # Those whose gradients come out right.
+
+
+def listEdits(
+    recording: Recording, likely: list[Site], others: list[Site]
+) -> list[tuple[Site, Edit]]:
+    """The edits of all statements, those with the best chance first."""
+    statements = {site.statement: site for site in (likely + others)[::-1]}
+    ranked, alike = [], defaultdict[Any, list[Any]](list)
+    for place, site in enumerate(sorted(statements.values(), key=(likely + others).index)):
+        for edit in proposeEdits(site.statement, site.function, recording):
+            isLikely = any(each.statement is site.statement for each in likely)
+            rank = (edit.kind in LATE) * 1.5 + (not isLikely) + min(place / 4, 0.9)
+            rank += 0.05 * (edit.kind == "constant")  # It would cover up a factor too many.
+            isRange = edit.kind == "number" and isinstance(site.statement, ast.For)
+            rank = min(rank, FEW.get("index" if isRange else edit.kind, rank))
+            ranked.append((rank, site, edit))
+            for node, new in edit.changes.items() if len(edit.changes) == 1 else ():
+                pattern = edit.kind, new.replace(text(node), "")
+                for kin in (text(node), site.function.parents.get(node)):
+                    alike[kin, pattern].append(ranked[-1])
+    for group in (each for each in alike.values() if len(each) > 1):  # One edit in several places.
+        changes = {node: new for *_, edit in group for node, new in edit.changes.items()}
+        rank, site, edit = group[0]
+        if len(changes) == len(group):
+            ranked.append((rank + 0.1, site, Edit(edit.kind, changes)))
+    return [(site, edit) for _, site, edit in sorted(ranked, key=lambda each: each[0])]
+
+
+def findMends(
+    recording: Recording, second: Trial, tensor: str, edits: list[tuple[Site, Edit]]
+) -> list[Mend]:
+    """For each statement that can be mended, the first edit that does it in two draws."""
+    mends: dict[Any, Mend] = {}
+    triesLeft, most = len(edits), 0
+    with suppress(OutOfBudget):
+        for site, edit in edits if recording.largest <= LARGEST_EDITED else []:
+            # A factor can often be mended on several lines, and any of them may be the one.
+            isDone = most == len(recording.trial.failures) and edit.kind not in MOVABLE
+            if not triesLeft or isDone or site.statement in mends:
+                continue
+            triesLeft -= 1
+            isBackwardOnly = site.function not in recording.forwardFunctions
+            if mended := tryEdit(recording, second, tensor, edit, isBackwardOnly):
+                mends[site.statement] = Mend(site, edit, mended)
+                triesLeft, most = min(triesLeft, FEW_EDITS // 3), max(most, len(mended))
+    best = sorted((each for each in mends.values() if len(each.tensors) == most), key=rankDoubt)
+    # A factor can be made up for on any value that `forward` keeps, which is far-fetched.
+    isKept = recording.forwardFunctions.__contains__
+    return best[:1] + [e for e in best[1:] if not (rankDoubt(e) and isKept(e.site.function))]
+
+
+def rankDoubt(mend: Mend) -> int:
+    """An edit that adds something can make up for a mistake elsewhere, such as in a helper."""
+    site, edit, _ = mend
+    isArgument = any(isinstance(site.function.parents.get(n), ast.Call) for n in edit.changes)
+    return 1 + isArgument if edit.kind in (*LATE, "constant") else 0
+
+
+def tryEdit(
+    recording: Recording, second: Trial, tensor: str, edit: Edit, isBackwardOnly: bool
+) -> set[str]:
+    """The gradients that an edit mends, if `tensor` is one and no right one is spoiled."""
+    first, changes = recording.trial, edit.changes
+    run = partial(recording.run, "edits", isBackwardOnly=isBackwardOnly)
+    needed = [tensor, *(name for name in first.case.tensors if name not in first.failures)]
+    claims = run(changes=changes)
+    if claims and edit.kind == "constant":
+        factor = fitConstant(first, claims, tensor)
+        edit.kind = "sign" if abs(factor + 1) < 1e-4 else "constant"
+        changes = {node: f"{text(node)} * {factor!r}" for node in changes}
+        claims = run(changes=changes)
+    if not claims or not all(first.fits(claims[name], name) for name in needed):
+        return set()
+    claims = run(changes=changes, trial=second)
+    if not claims or not all(second.fits(claims[name], name) for name in needed):
+        return set()
+    return {name for name in first.failures if second.fits(claims[name], name)}
+
+
+def fitConstant(trial: Trial, doubled: Claims, tensor: str) -> float:
+    """From the claim with one term doubled, the factor on that term that gives the truth."""
+    value, measured = trial.case.valueOf(tensor), trial.measure(tensor)
+    if not (isLike(trial.claims[tensor], value) and isLike(doubled[tensor], value)):
+        return -1.0
+    claim = np.ravel(trial.claims[tensor])[measured.entries]
+    term = np.ravel(doubled[tensor])[measured.entries] - claim
+    factor = 1 + term @ (measured.values - claim) / (term @ term)
+    isFit = trial.agree(claim + (factor - 1) * term, measured.values, measured.slack).all()
+    return float(factor) if isFit and abs(factor) > 1e-4 else -1.0  # A loop compounds a factor.
+
+
+def listPlaces(site: Site, edit: Edit) -> list[Any]:
+    nodes = [node for node in edit.changes if node in site.function.parents]
+    return nodes[:1] if edit.kind == "indent" else nodes
+
+
+def describeEdit(recording: Recording, edit: Edit) -> Clue:
+    (node, new), kind = next(iter(edit.changes.items())), edit.kind
+    if kind == "variable":  # Both may be values that `forward` kept.
+        scope = {k: v for variables in recording.scopes.values() for k, v in variables.items()}
+        other: Any = getattr(scope["self"], new[5:], None) if new[:5] == "self." else scope[new]
+        kept = [each.value for each in recording.events if not each.isBackward]
+        arrays = recording.samples[node], other
+        if all(np.ndim(a) and any(np.array_equal(a, each) for each in kept) for a in arrays):
+            kind = "cache"
+    return Clue(CAUSES.get(kind, Cause.UNKNOWN), kind, part=ast.unparse(node))

@@ -1,0 +1,74 @@
+"""The lines of `backward`, each with what its arrays are, as text and as a table."""
+
+import html
+from collections import defaultdict
+
+from nnlib.gradcheck.diagnose.findings import Line, Mark, Step
+from nnlib.gradcheck.report.markup import paragraph, table, toHtml
+
+MARKS = {
+    Mark.INTERMEDIATE: "an intermediate value",
+    Mark.FIRST_WRONG: "it first goes wrong here",
+    Mark.SUSPECT: "a mistake may be here too",
+    Mark.SPOILED: "uses a wrong value",
+}
+TELLING = (Mark.GRADIENT, Mark.FIRST_WRONG, Mark.SUSPECT)
+
+
+class StepView:
+    """`backward` comes first. A helper follows only if it holds a gradient or a suspect."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        shown = ["backward", *(step.line.function for step in steps if step.mark in TELLING)]
+        self.functions = {name: defaultdict[Line, list[Step]](list) for name in shown}
+        for step in steps:
+            if step.line.function in shown:
+                self.functions[step.line.function][step.line].append(step)
+
+    def __bool__(self) -> bool:
+        """A view of one line would only repeat the finding."""
+        return sum(map(len, self.functions.values())) > 1
+
+    def listTables(self) -> list[tuple[str, list[tuple[Line, str, bool]]]]:
+        """A title for each function, and each line with its remark and whether it is marked."""
+        return [
+            (
+                "Step by step" if name == "backward" else f"Inside `{name}`",
+                [describeLine(line, steps) for line, steps in lines.items()],
+            )
+            for name, lines in self.functions.items()
+            if self and lines
+        ]
+
+    def toLines(self) -> list[str]:
+        lines = []
+        for title, rows in self.listTables():
+            lines.append(f"{title}:")
+            for line, remark, isMarked in rows:
+                lines.append(
+                    f"{'>' if isMarked else ' '} {line.number:3}  {line.text:50}  <- {remark}"
+                )
+        return lines
+
+    def toHtml(self) -> str:
+        markup = ""
+        for title, rows in self.listTables():
+            cells = [
+                [str(line.number), f"<code>{html.escape(line.text)}</code>", toHtml(remark)]
+                for line, remark, _ in rows
+            ]
+            markup += paragraph(f"<b>{toHtml(title)}</b>") + table(cells, [row[2] for row in rows])
+        return markup
+
+
+def describeLine(line: Line, steps: list[Step]) -> tuple[Line, str, bool]:
+    telling = [step for step in steps if step.mark is not Mark.INTERMEDIATE] or steps
+    remarks = dict.fromkeys(describeStep(step, len(steps) > 1) for step in telling)
+    return line, "; ".join(remarks), steps[0].mark is Mark.FIRST_WRONG
+
+
+def describeStep(step: Step, isNamed: bool) -> str:
+    value = "the input" if step.gradientOf == "input" else f"`{step.gradientOf}`"
+    gradient = f"the true gradient of {value.replace(' in ', '` in `')}"
+    name = "the result" if step.name == "return" else f"`{step.name}`"
+    return MARKS.get(step.mark, f"{name} is {gradient}" if isNamed else gradient)
