@@ -524,14 +524,18 @@ The real flippers have a mean of about 14 standard deviations, far more than in 
 
 ## Sum or mean: who divides by $N$?
 
-The first attempt had a second fault. Lesson 02's loss was a *sum*, so its gradient grows with the number of rows: there were ten corners, and there are 333 birds. To keep the step independent of the batch size, something must divide by $N$. There are two conventions.
+The first attempt had a second fault. Lesson 02's loss was a *sum*, so its gradient grows with the number of rows: there were ten corners, and there are 333 birds. Suppose that each row adds 2 to a weight's gradient. The sum is then 20 for the corners and 666 for the birds, but the mean is 2 for both. So a learning rate suits every batch size only if something divides by $N$.
 
-| | The loss | A layer's parameter gradients | In `nnlib` |
-|---|---|---|---|
-| this course, and PyTorch | takes the mean | sum over the batch | `MSELoss()` with `LinearLayer` |
-| some other code | takes the sum | are means over the batch | `MSELoss(reduction="sum")` with `FullConnectionLayer` |
+Either the loss divides, or each layer does. This course always lets the loss divide. You will meet the other way in other people's code, and mixing the two is a bug that no gradient check finds.
 
-Here is the second kind of layer. It divides the gradients of its own parameters, but not the gradient that it returns. If it divided that too, the layer before it would divide a second time.
+| Who divides by $N$ | The loss | The layer |
+|---|---|---|
+| the loss, as in this course and in PyTorch | `MSELoss()` takes the mean | `LinearLayer` has the weight gradient $X^\top G$ |
+| each layer | `MSELoss(reduction="sum")` takes the sum | `FullConnectionLayer` has the weight gradient $X^\top G / N$ |
+
+Both layers compute $XW + b$, and "fully connected" is only another name for "linear". The class `FullConnection` below is our own short copy of `nnlib`'s `FullConnectionLayer`.
+
+It divides the gradients of its own parameters, but not the gradient that it returns. To see why, put two such layers in a row. The gradient that the second layer returns is the first layer's $G$. If that were already divided, the first layer's $X^\top G / N$ would be divided by $N$ twice.
 """
 
 
@@ -550,13 +554,13 @@ assertGradients(FullConnection(2, 4, randomSeed=0), Y)
 
 # %% [markdown]
 r"""
-The summed loss sends back $2E$, where $E$ holds the errors. The mean sends back $2E / (NM)$. So the weights get these gradients:
+Do the two ways take the same step? Let $E$ hold the errors, for $N$ rows and $M$ outputs. The summed loss sends back $G = 2E$. The mean is over all $NM$ entries, so it sends back $G = 2E / (NM)$. Put each $G$ into its row of the table, and the weights get these gradients:
 
 $$\text{mean loss, summing layer: } \frac{2 X^\top E}{NM}, \qquad \text{summed loss, averaging layer: } \frac{2 X^\top E}{N}. \tag{8}$$
 
-With one output, $M = 1$, the two conventions take the same step. With $M$ outputs, the second step is $M$ times as long.
+With one output, $M = 1$, the two ways take the same step. With $M$ outputs, the second step is $M$ times as long.
 
-**Predict:** what happens if you take the layer from one convention and the loss from the other? We train all four pairs on the masses, at the same rate.
+**Predict:** what happens if you take the layer from one row of the table and the loss from the other? We train all four pairs on the masses, at the same rate.
 """
 
 # %%

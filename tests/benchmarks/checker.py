@@ -14,7 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 import nnlib as nn
-from tests.gradcheck import sound, unseen
+from tests.gradcheck import seen, sound, unseen
 from tests.gradcheck.clinic import CASES
 from tests.gradcheck.leads import judge
 from tests.gradcheck.students import normal
@@ -68,15 +68,15 @@ def measureClinic():
     print(f"exercise-sized: median {statistics.median(times):.3f} s, slowest {max(times):.2f} s")
 
 
-def measureUnseen():
+def measureLeads(name, cases):
     counts, times = Counter(), []
-    for kind, _, arguments, cause, _ in unseen.CASES:
+    for kind, _, arguments, cause, _ in cases:
         report, seconds = timeCheck(kind(), *arguments)
         verdicts = judge(report, cause)
         counts, times = counts + verdicts, [*times, seconds]
         if not verdicts["line"]:
             print(f"  no line for {kind.__name__}: {', '.join(verdicts) or 'no lead'}")
-    print(f"Of {len(times)} unseen mistakes: {dict(counts)}")
+    print(f"Of {len(times)} {name} mistakes: {dict(counts)}")
     print(f"a failing check: median {statistics.median(times):.2f} s, slowest {max(times):.1f} s")
 
 
@@ -109,14 +109,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--against", help="another checkout, to time passing checks beside")
-    parser.add_argument("--only", choices=["large", "unseen", "clinic", "passing", "alarms"])
-    options = parser.parse_args()
     parts = {
         "large": measureLargeModel,
-        "unseen": measureUnseen,
+        "unseen": lambda: measureLeads("unseen", unseen.CASES),
+        "seen": lambda: measureLeads("seen", seen.CASES),
         "clinic": measureClinic,
         "passing": lambda: options.against and comparePassing(options.against),
         "alarms": lambda: countFalseAlarms(range(options.seeds)),
     }
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
     for name in [options.only] if options.only else parts:
         parts[name]()

@@ -4,6 +4,6 @@ The mistakes and their labels are model-labelled and were written without sight 
 A row of CASES is (wrong class, right class, arguments, cause or None, description).
 """
 
-from tests.gradcheck.unseen import dense, images, recurrent
+from tests.gradcheck.unseen import features, sequences
 
-CASES = dense.CASES + images.CASES + recurrent.CASES
+CASES = features.CASES + sequences.CASES
