@@ -490,3 +490,68 @@ def test_an_error_in_numpys_compiled_code_is_put_on_the_learners_line():
             return np.random.default_rng(0).choice(2, p=[1, 1])
 
     assert "p=[1, 1]" in checkGradients(Draw(), X).findings[0].lines[0].text
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
+
+
+class Mixes(nn.BaseLayer):
+    def forward(self, x):
+        self.x, self.gate = x, sigmoid(2 * x)
+        return self.gate * x + (1 - self.gate) * x**2
+
+    def backward(self, g):
+        x, gate = self.x, self.gate
+        gradScore = g * (x**2 - x) * gate * (1 - gate)  # WRONG
+        return 2 * gradScore + g * gate + g * (1 - gate) * 2 * x
+
+
+def test_a_negated_gradient_is_not_taken_for_that_of_a_negation_in_forward():
+    report = checkGradients(Mixes(), X)
+    assert "# WRONG" in listLines(report)[0].text
+    assert report.findings[0].hint == "A sign is wrong in `g * (x ** 2 - x) * gate * (1 - gate)`."
+    assert "-z" not in {step.gradientOf for step in report.steps}
+
+
+class CountsRows(nn.MSELoss):
+    def forward(self, predictions, targets):
+        self.errors = predictions - targets
+        return float(np.mean(self.errors**2))
+
+    def backward(self):
+        count = self.errors.shape[0]  # WRONG
+        slope = 2 * self.errors
+        return slope / count
+
+
+def test_a_wrong_count_comes_before_the_lines_that_a_constant_would_mend():
+    assert "# WRONG" in listLines(checkGradients(CountsRows(), X, X[::-1]))[0].text
+
+
+class WritesOverItsCache(nn.BaseLayer):
+    def forward(self, x):
+        self.t = y = np.tanh(x)
+        y *= x  # WRONG
+        self.x = x
+        return y
+
+    def backward(self, g):
+        return g * (self.t + self.x * (1 - self.t**2))
+
+
+class WritesOverALocal(nn.BaseLayer):
+    def forward(self, x):
+        self.x = x
+        return 2 * (x + np.sin(x))
+
+    def backward(self, g):
+        direct = through = 2 * g
+        through *= np.cos(self.x)  # WRONG
+        return direct + through
+
+
+@pytest.mark.parametrize("kind", [WritesOverItsCache, WritesOverALocal])
+def test_a_write_through_another_name_of_an_array_is_found(kind):
+    finding = checkGradients(kind(), X).findings[0]
+    assert "# WRONG" in finding.lines[0].text and finding.cause is Cause.MUTATION

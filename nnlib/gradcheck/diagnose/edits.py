@@ -140,7 +140,18 @@ def editValue(node: ast.expr, value: Any, parent: ast.AST, scope: dict[str, Any]
             yield from (("lostTerm", f"{own} {symbol} {name}") for symbol in "+-")
 
 
+def editInPlace(node: Any) -> Iterator[Edit]:
+    """A new array in place of a write, which also reaches every other name of the old one."""
+    match node:
+        case ast.AugAssign(ast.Name() | ast.Attribute() as target, operator, value):
+            formula = text(ast.BinOp(target, operator, value))
+            yield Edit("inPlace", {node: f"{ast.unparse(target)} = {formula}"})
+        case ast.Assign([ast.Subscript(target, part)], value) if ast.unparse(part) in (":", "..."):
+            yield Edit("inPlace", {node: f"{ast.unparse(target)} = {text(value)}"})
+
+
 def editStatement(node: Any, function: Function) -> Iterator[Edit]:
+    yield from editInPlace(node)
     match node:
         case ast.Assign([ast.Tuple(targets)]):
             for order in itertools.islice(swapped(targets), 45):
@@ -187,6 +198,13 @@ def readScope(variables: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def listCounts(recording: Recording) -> list[int]:
+    """How many terms a sum over some axes of the input or of the output has."""
+    shapes = recording.trial.case.inputData.shape, recording.trial.output.shape
+    choices = (itertools.combinations(shape, n) for shape in shapes for n in range(1, 5))
+    return sorted({math.prod(axes) for each in choices for axes in each})
+
+
 def proposeEdits(statement: Any, function: Function, recording: Recording) -> Iterator[Edit]:
     scope = readScope(recording.scopes.get(statement, {}))
     nodes = [each for each in ast.walk(statement) if isinstance(each, ast.expr)]
@@ -207,10 +225,6 @@ def proposeEdits(statement: Any, function: Function, recording: Recording) -> It
         if node in function.sites and not function.sites[node].isTotal:
             texts += editValue(node, value, parent, scope)
         if type(value) is int and isinstance(parent, ast.Assign):  # Perhaps a count of terms.
-            shape = recording.trial.output.shape
-            counts = {
-                math.prod(axes) for n in (1, 2, 3) for axes in itertools.combinations(shape, n)
-            }
-            texts += [("index", f"{count}") for count in sorted(counts)]
+            texts += [("index", f"{count}") for count in listCounts(recording)]
         yield from (Edit(kind, {node: new}) for kind, new in texts)
     yield from editStatement(statement, function)

@@ -12,7 +12,7 @@ from nnlib.gradcheck.diagnose.mends import (
     FEW_EDITS,
     MOVABLE,
     Mend,
-    describeEdit,
+    describeMend,
     findMends,
     listEdits,
     listPlaces,
@@ -56,7 +56,7 @@ def locate(steps: Steps, second: Trial, tensor: str, cause: Cause | None) -> Loc
     limit = FEW_EDITS * (2 * len(blamed) - (cause is not None)) if blamed else None
     if mends := findMends(steps.recording, second, tensor, edits[:limit]):
         lines = quote(mends, listRivals(steps, blamed, mends))
-        return Location(lines, [describeEdit(steps.recording, mends[0].edit)], mends[0].tensors)
+        return Location(lines, [describeMend(steps.recording, mends[0])], mends[0].tensors)
     if not blamed:
         return Location()
     tensors = set[str]()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnlib.gradcheck.diagnose.edits import LATE, Edit, proposeEdits, text
+from nnlib.gradcheck.diagnose.edits import LATE, Edit, editInPlace, proposeEdits, text
 from nnlib.gradcheck.diagnose.findings import Cause, Clue
 from nnlib.gradcheck.diagnose.limits import OutOfBudget
 from nnlib.gradcheck.diagnose.recording import Recording
@@ -17,10 +17,16 @@ from nnlib.gradcheck.measure.case import Claims, isLike
 from nnlib.gradcheck.measure.trial import Trial
 
 FEW_EDITS = 90
-FEW = {"index": 0.2, "repeats": 0.2, "order": 0.6, "variable": 1.0}  # These are few, and go early.
+# These kinds of edit are few, and go early.
+FEW = {"index": 0.2, "repeats": 0.2, "inPlace": 0.2, "order": 0.6, "variable": 1.0}
 MOVABLE = {"sign", "constant", "variable", "transpose", "extraFactor", "lostFunction"}
 LARGEST_EDITED = 4096  # Entries in an array. One edit can broadcast two arrays against each other.
-CAUSES = {"transpose": Cause.TRANSPOSE, "axis": Cause.SHAPE, "cache": Cause.WRONG_CACHE}
+CAUSES = {
+    "transpose": Cause.TRANSPOSE,
+    "axis": Cause.SHAPE,
+    "cache": Cause.WRONG_CACHE,
+    "inPlace": Cause.MUTATION,
+}
 
 
 class Mend(NamedTuple):
@@ -47,6 +53,9 @@ def listEdits(
                 pattern = edit.kind, new.replace(text(node), "")
                 for kin in (text(node), site.function.parents.get(node)):
                     alike[kin, pattern].append(ranked[-1])
+    # `forward` gives the right output, but may write over what it keeps for `backward`.
+    for site in {e.statement: e for e in recording.forward if e.function.isLearners}.values():
+        ranked += [(FEW["inPlace"], site, edit) for edit in editInPlace(site.statement)]
     for group in (each for each in alike.values() if len(each) > 1):  # One edit in several places.
         changes = {node: new for *_, edit in group for node, new in edit.changes.items()}
         rank, site, edit = group[0]
@@ -64,7 +73,9 @@ def findMends(
     with suppress(OutOfBudget):
         for site, edit in edits if recording.largest <= LARGEST_EDITED else []:
             # A factor can often be mended on several lines, and any of them may be the one.
-            isDone = most == len(recording.trial.failures) and edit.kind not in MOVABLE
+            # A constant that mends may stand for a wrong count, and a count is a whole number.
+            isCount = edit.kind == "index" and all(map(rankDoubt, mends.values()))
+            isDone = most == len(recording.trial.failures) and not (edit.kind in MOVABLE or isCount)
             if not triesLeft or isDone or site.statement in mends:
                 continue
             triesLeft -= 1
@@ -123,8 +134,11 @@ def listPlaces(site: Site, edit: Edit) -> list[Any]:
     return nodes[:1] if edit.kind == "indent" else nodes
 
 
-def describeEdit(recording: Recording, edit: Edit) -> Clue:
-    (node, new), kind = next(iter(edit.changes.items())), edit.kind
+def describeMend(recording: Recording, mend: Mend) -> Clue:
+    (node, new), kind = next(iter(mend.edit.changes.items())), mend.edit.kind
+    parents = mend.site.function.parents
+    while kind == "sign" and isinstance(getattr(parents.get(node), "op", 0), ast.Mult | ast.Div):
+        node = parents[node]  # The sign of any one factor would mend a product.
     if kind == "variable":  # Both may be values that `forward` kept.
         scope = {k: v for variables in recording.scopes.values() for k, v in variables.items()}
         other: Any = getattr(scope["self"], new[5:], None) if new[:5] == "self." else scope[new]

@@ -37,9 +37,11 @@ class Steps:
         events = (each for each in chosen if each.site.function.isLearners)
         self.events = sorted(events, key=lambda event: event.time)
         self.values: dict[int, list[Event]] = defaultdict(list)  # Those of `forward`, by size.
-        for group in recording.forward.values():
-            for event in (each for each in takeEnds(group) if isFloat(each.value)):
-                self.values[event.value.size].append(event)
+        for site, group in recording.forward.items():
+            # A gradient with the wrong sign is the true gradient of the `-z` in `np.exp(-z)`.
+            if site.name or not isinstance(site.node, ast.UnaryOp):
+                for event in (each for each in takeEnds(group) if isFloat(each.value)):
+                    self.values[event.value.size].append(event)
 
     def nudge(self, method: str, event: Event, direction: Array) -> float:
         step = self.trial.step / 10
@@ -187,4 +189,8 @@ def rankValue(step: Site, value: Site) -> int:
         re.sub(r"^self\.|_|cache$", "", each.lower()) for each in (nameValue(value), step.name)
     ]
     isEchoed = letters[0] in (letters[1].removeprefix("d"), letters[1].removeprefix("grad"))
-    return 4 if not value.function.isLearners else 1 if isEchoed else 2 if value.name else 3
+    if not value.function.isLearners:
+        return 5
+    if isEchoed or value.name:
+        return 1 if isEchoed else 2
+    return 3 if value.function.code.co_name == "forward" else 4  # A helper has its own names.
