@@ -1,4 +1,4 @@
-"""Mistakes that students make in the backward passes of feature layers and losses."""
+"""Mistakes in hand-written backward passes of layers and losses (model-written benchmark)."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ def normal(seed, *shape):
 
 
 def sigmoid(z):
-    return 1.0 / (1.0 + np.exp(-z))
+    return 1 / (1 + np.exp(-z))
 
 
 def softmax(z):
@@ -18,146 +18,124 @@ def softmax(z):
     return e / e.sum(axis=-1, keepdims=True)
 
 
-# Activations
-
-
-class Sigmoid(nnlib.BaseLayer):
-    def forward(self, x):
-        self.out = sigmoid(x)
-        return self.out
-
-    def backward(self, outputGradient):
-        return outputGradient * self.out * (1 - self.out)
-
-
-class SigmoidA(Sigmoid):
-    def backward(self, outputGradient):
-        return outputGradient * sigmoid(self.out) * (1 - sigmoid(self.out))  # WRONG
-
-
-class Elu(nnlib.BaseLayer):
-    alpha = 0.7
-
-    def forward(self, x):
-        y = np.where(x > 0, x, self.alpha * np.expm1(x))
-        self.cache = (x, y)
-        return y
-
-    def backward(self, dout):
-        x, y = self.cache
-        slope = np.where(x > 0, 1.0, y + self.alpha)
-        return dout * slope
-
-
-class EluA(Elu):
-    def backward(self, dout):
-        x, y = self.cache
-        slope = np.where(x > 0, 1.0, y + 1.0)  # WRONG
-        return dout * slope
-
-
 class Gelu(nnlib.BaseLayer):
-    c = np.sqrt(2 / np.pi)
-
     def forward(self, x):
         self.x = x
-        return 0.5 * x * (1 + np.tanh(self.c * (x + 0.044715 * x**3)))
+        return 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
 
-    def backward(self, grad):
+    def backward(self, dout):
         x = self.x
-        t = np.tanh(self.c * (x + 0.044715 * x**3))
-        dInner = self.c * (1 + 3 * 0.044715 * x**2)
-        left = 0.5 * (1 + t)
-        right = 0.5 * x * (1 - t**2) * dInner
-        return grad * (left + right)
+        c = np.sqrt(2 / np.pi)
+        t = np.tanh(c * (x + 0.044715 * x**3))
+        dInner = c * (1 + 3 * 0.044715 * x**2)
+        return dout * (0.5 * (1 + t) + 0.5 * x * (1 - t**2) * dInner)
 
 
-class GeluA(Gelu):
-    def backward(self, grad):
+class GeluCubicTerm(Gelu):
+    def backward(self, dout):
         x = self.x
-        t = np.tanh(self.c * (x + 0.044715 * x**3))
-        dInner = self.c * (1 + 0.044715 * x**2)  # WRONG
-        left = 0.5 * (1 + t)
-        right = 0.5 * x * (1 - t**2) * dInner
-        return grad * (left + right)
+        c = np.sqrt(2 / np.pi)
+        t = np.tanh(c * (x + 0.044715 * x**3))
+        dInner = c * (1 + 0.044715 * x**2)  # WRONG
+        return dout * (0.5 * (1 + t) + 0.5 * x * (1 - t**2) * dInner)
 
 
-class Swish(nnlib.BaseLayer):
+class Selu(nnlib.BaseLayer):
+    alpha = 1.6732632423543772
+    lam = 1.0507009873554805
+
     def forward(self, x):
-        self.x, self.s = x, sigmoid(x)
-        return x * self.s
+        self.out = self.lam * np.where(x > 0, x, self.alpha * np.expm1(x))
+        return self.out
 
-    def backward(self, g):
-        return g * (self.s + self.x * self.s * (1 - self.s))
+    def backward(self, grad):
+        slope = np.full_like(self.out, self.lam)
+        neg = self.out <= 0
+        slope[neg] = self.out[neg] + self.lam * self.alpha
+        return grad * slope
 
 
-class SwishA(Swish):
-    def backward(self, g):
-        return g * self.s + self.x * self.s * (1 - self.s)  # WRONG
+class SeluEluShortcut(Selu):
+    def backward(self, grad):
+        slope = np.full_like(self.out, self.lam)
+        neg = self.out <= 0
+        slope[neg] = self.out[neg] + self.alpha  # WRONG
+        return grad * slope
+
+
+class Mish(nnlib.BaseLayer):
+    def forward(self, x):
+        sp = np.logaddexp(0, x)
+        self.cache = (x, sp)
+        return x * np.tanh(sp)
+
+    def backward(self, dy):
+        x, sp = self.cache
+        tsp = np.tanh(sp)
+        dsp = sigmoid(x)
+        return dy * (tsp + x * (1 - tsp * tsp) * dsp)
+
+
+class MishSigmoidArgument(Mish):
+    def backward(self, dy):
+        x, sp = self.cache
+        tsp = np.tanh(sp)
+        dsp = sigmoid(sp)  # WRONG
+        return dy * (tsp + x * (1 - tsp * tsp) * dsp)
+
+
+class HardSwish(nnlib.BaseLayer):
+    def forward(self, x):
+        self.inputCache = x
+        return x * np.clip(x + 3, 0, 6) / 6
+
+    def backward(self, outputGradient):
+        x = self.inputCache
+        local = (2 * x + 3) / 6
+        local[x < -3] = 0
+        local[x > 3] = 1
+        return local * outputGradient
+
+
+class HardSwishUpperPiece(HardSwish):
+    def backward(self, outputGradient):
+        x = self.inputCache
+        local = (2 * x + 3) / 6
+        local[x < -3] = 0
+        local[x > 3] = 0  # WRONG
+        return local * outputGradient
 
 
 class PRelu(nnlib.BaseLayer):
     def __init__(self):
-        self.slopes = np.linspace(0.1, 0.4, 5)
-        self.gradSlopes = np.zeros(5)
+        self.a = 0.25 + 0.05 * normal(1, 5)
+        self.da = np.zeros(5)
 
     def forward(self, x):
-        self.inputCache = x
-        return np.where(x > 0, x, self.slopes * x)
+        self.x = x
+        return np.where(x > 0, x, self.a * x)
 
-    def backward(self, outputGradient):
-        x = self.inputCache
-        self.gradSlopes = np.sum(outputGradient * np.minimum(x, 0), axis=0)
-        return outputGradient * np.where(x > 0, 1.0, self.slopes)
-
-    def getParameters(self):
-        return [self.slopes]
-
-    def getGradients(self):
-        return [self.gradSlopes]
-
-
-class PReluA(PRelu):
-    def backward(self, outputGradient):
-        x = self.inputCache
-        dx = outputGradient  # WRONG
-        dx *= np.where(x > 0, 1.0, self.slopes)
-        self.gradSlopes = np.sum(outputGradient * np.minimum(x, 0), axis=0)
+    def backward(self, dout):
+        negative = self.x <= 0
+        dx = dout.copy()
+        dx *= np.where(negative, self.a, 1.0)
+        self.da = np.sum(dout * self.x * negative, axis=0)
         return dx
 
+    def getParameters(self):
+        return [self.a]
 
-class Relu6(nnlib.BaseLayer):
-    def forward(self, z):
-        self.z = z
-        return np.clip(z, 0, 6)
-
-    def backward(self, dA):
-        isActive = (self.z > 0) & (self.z < 6)
-        return dA * isActive
+    def getGradients(self):
+        return [self.da]
 
 
-class Relu6A(Relu6):
-    def backward(self, dA):
-        isActive = (self.z > 0) | (self.z < 6)  # WRONG
-        return dA * isActive
-
-
-class LeakyRelu(nnlib.BaseLayer):
-    def forward(self, x):
-        self.positive = x > 0
-        return np.maximum(x, 0.01 * x)
-
-    def backward(self, delta):
-        slope = np.ones_like(delta)
-        slope[~self.positive] = 0.01
-        return delta * slope
-
-
-class LeakyReluA(LeakyRelu):
-    def backward(self, delta):
-        slope = np.ones_like(self.positive, dtype=int)  # WRONG
-        slope[~self.positive] = 0.01
-        return delta * slope
+class PReluInPlace(PRelu):
+    def backward(self, dout):
+        negative = self.x <= 0
+        dx = dout  # WRONG
+        dx *= np.where(negative, self.a, 1.0)
+        self.da = np.sum(dout * self.x * negative, axis=0)
+        return dx
 
 
 class TemperatureSoftmax(nnlib.BaseLayer):
@@ -167,346 +145,503 @@ class TemperatureSoftmax(nnlib.BaseLayer):
         self.probs = softmax(logits / self.temperature)
         return self.probs
 
-    def backward(self, dProbs):
-        p = self.probs
-        dScaled = p * (dProbs - np.sum(dProbs * p, axis=1, keepdims=True))
-        return dScaled / self.temperature
-
-
-class TemperatureSoftmaxA(TemperatureSoftmax):
-    def backward(self, dProbs):
-        p = self.probs
-        dScaled = dProbs * p * (1 - p)  # WRONG
-        return dScaled / self.temperature
-
-
-class TemperatureSoftmaxB(TemperatureSoftmax):
-    def backward(self, dProbs):
-        dLogits = np.empty_like(dProbs)
+    def backward(self, upstream):
+        result = np.empty_like(upstream)
         for i, p in enumerate(self.probs):
             jacobian = np.diag(p) - np.outer(p, p)
-            dLogits[i] = jacobian @ dProbs[i]  # WRONG
-        return dLogits
+            result[i] = jacobian @ upstream[i]
+        return result / self.temperature
 
 
-# Gated units
+class TemperatureSoftmaxFlatOuter(TemperatureSoftmax):
+    def backward(self, upstream):
+        result = np.empty_like(upstream)
+        for i, p in enumerate(self.probs):
+            jacobian = np.diag(p) - np.dot(p, p.T)  # WRONG
+            result[i] = jacobian @ upstream[i]
+        return result / self.temperature
+
+
+class LogSoftmax(nnlib.BaseLayer):
+    def forward(self, x):
+        shifted = x - x.max(axis=1, keepdims=True)
+        self.y = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+        return self.y
+
+    def backward(self, g):
+        return g - np.exp(self.y) * g.sum(axis=1, keepdims=True)
+
+
+class LogSoftmaxLogProbabilities(LogSoftmax):
+    def backward(self, g):
+        return g - self.y * g.sum(axis=1, keepdims=True)  # WRONG
+
+
+class InvertedDropout(nnlib.BaseLayer):
+    keepProb = 0.8
+
+    def forward(self, A):
+        self.D = np.random.default_rng(3).random(A.shape) < self.keepProb
+        return A * self.D / self.keepProb
+
+    def backward(self, dA):
+        dAPrev = dA * self.D / self.keepProb
+        return dAPrev
+
+
+class InvertedDropoutUnscaled(InvertedDropout):
+    def backward(self, dA):
+        dAPrev = dA * self.D  # WRONG
+        return dAPrev
+
+
+class Maxout(nnlib.BaseLayer):
+    pieces = 2
+
+    def forward(self, x):
+        self.groups = x.reshape(len(x), -1, self.pieces)
+        return self.groups.max(axis=2)
+
+    def backward(self, dOut):
+        winners = self.groups == self.groups.max(axis=2, keepdims=True)
+        routed = winners / winners.sum(axis=2, keepdims=True) * dOut[:, :, None]
+        return routed.reshape(len(dOut), -1)
+
+
+class MaxoutEveryMaximum(Maxout):
+    def backward(self, dOut):
+        winners = self.groups == self.groups.max(axis=2, keepdims=True)
+        routed = winners * dOut[:, :, None]  # WRONG
+        return routed.reshape(len(dOut), -1)
 
 
 class Glu(nnlib.BaseLayer):
     def forward(self, x):
-        value, gate = np.split(x, 2, axis=-1)
-        self.saved = {"value": value, "gate": sigmoid(gate)}
-        return value * self.saved["gate"]
+        self.a, b = np.split(x, 2, axis=-1)
+        self.gate = sigmoid(b)
+        return self.a * self.gate
 
-    def backward(self, dy):
-        value, gate = self.saved["value"], self.saved["gate"]
-        dValue = dy * gate
-        dGate = dy * value * gate * (1 - gate)
-        return np.concatenate([dValue, dGate], axis=-1)
-
-
-class GluA(Glu):
-    def backward(self, dy):
-        value, gate = self.saved["value"], self.saved["gate"]
-        dValue = dy * gate
-        dGate = dy * value * gate * (1 - gate)
-        return np.concatenate([dValue, dGate])  # WRONG
+    def backward(self, grad):
+        da = grad * self.gate
+        db = grad * self.a * self.gate * (1 - self.gate)
+        return np.concatenate([da, db], axis=-1)
 
 
-class Highway(nnlib.BaseLayer):
-    def __init__(self):
-        self.params = {"wH": 0.5 * normal(1, 4, 4), "wT": 0.5 * normal(2, 4, 4)}
-        self.grads = {name: np.zeros_like(p) for name, p in self.params.items()}
-
-    def forward(self, x):
-        h = np.tanh(x @ self.params["wH"])
-        t = sigmoid(x @ self.params["wT"])
-        self.cache = (x, h, t)
-        return t * h + (1 - t) * x
-
-    def backward(self, dout):
-        x, h, t = self.cache
-        dzH = dout * t * (1 - h**2)
-        dzT = dout * (h - x) * t * (1 - t)
-        self.grads["wH"] = x.T @ dzH
-        self.grads["wT"] = x.T @ dzT
-        return dzH @ self.params["wH"].T + dzT @ self.params["wT"].T + dout * (1 - t)
-
-    def getParameters(self):
-        return list(self.params.values())
-
-    def getGradients(self):
-        return list(self.grads.values())
-
-
-class HighwayA(Highway):
-    def backward(self, dout):
-        x, h, t = self.cache
-        dzH = dout * t * (1 - h**2)
-        dt = dout * h + dout * x  # WRONG
-        dzT = dt * t * (1 - t)
-        self.grads["wH"] = x.T @ dzH
-        self.grads["wT"] = x.T @ dzT
-        return dzH @ self.params["wH"].T + dzT @ self.params["wT"].T + dout * (1 - t)
-
-
-class HighwayB(Highway):
-    def backward(self, dout):
-        x, h, t = self.cache
-        dzH = dout * t * (1 - h**2)
-        dzT = dout * (h - x) * t * (1 - t)
-        self.grads["wH"] = x.T @ dzH
-        self.grads["wT"] = x.T @ dzT
-        dx = dout * (1 - t)
-        dx += dzH @ self.params["wH"].T
-        dx += dzT @ self.params["wT"]  # WRONG
-        return dx
+class GluSigmoidTwice(Glu):
+    def backward(self, grad):
+        da = grad * self.gate
+        db = grad * self.a * sigmoid(self.gate) * (1 - sigmoid(self.gate))  # WRONG
+        return np.concatenate([da, db], axis=-1)
 
 
 class SwiGlu(nnlib.BaseLayer):
     def __init__(self):
-        self.w, self.v = 0.5 * normal(3, 4, 6), 0.5 * normal(4, 4, 6)
-        self.dW, self.dV = np.zeros((4, 6)), np.zeros((4, 6))
+        self.wGate, self.wUp = 0.5 * normal(4, 5, 3), 0.5 * normal(5, 5, 3)
+        self.gGate, self.gUp = np.zeros((5, 3)), np.zeros((5, 3))
 
     def forward(self, x):
-        a, b = x @ self.w, x @ self.v
-        self.cache = x, a, b
-        return a * sigmoid(a) * b
+        z, up = x @ self.wGate, x @ self.wUp
+        act = z * sigmoid(z)
+        self.saved = {"x": x, "z": z, "up": up, "act": act}
+        return act * up
 
-    def backward(self, g):
-        x, a, b = self.cache
-        s = sigmoid(a)
-        da = g * b * s * (1 + a * (1 - s))
-        db = g * a * s
-        self.dW, self.dV = x.T @ da, x.T @ db
-        return da @ self.w.T + db @ self.v.T
+    def siluPrime(self, z):
+        s = sigmoid(z)
+        return s * (1 + z * (1 - s))
+
+    def backward(self, dy):
+        c = self.saved
+        dUp = dy * c["act"]
+        dz = dy * c["up"] * self.siluPrime(c["z"])
+        self.gGate = c["x"].T @ dz
+        self.gUp = c["x"].T @ dUp
+        return dz @ self.wGate.T + dUp @ self.wUp.T
 
     def getParameters(self):
-        return [self.w, self.v]
+        return [self.wGate, self.wUp]
 
     def getGradients(self):
-        return [self.dW, self.dV]
+        return [self.gGate, self.gUp]
 
 
-class SwiGluA(SwiGlu):
-    def backward(self, g):
-        x, a, b = self.cache
-        s = sigmoid(a)
-        da = g * b * s * (1 + a * (1 - s))
-        db = g * a * s
-        self.dW = x.T @ da
-        dx = da @ self.w.T
-        self.dV = x.T @ db
-        dx = db @ self.v.T  # WRONG
-        return dx
+class SwiGluHelperSlope(SwiGlu):
+    def siluPrime(self, z):
+        s = sigmoid(z)
+        return s + z * (1 - s)  # WRONG
 
 
-# Dense and low-rank layers
+class SwiGluGetterOrder(SwiGlu):
+    def getGradients(self):
+        return [self.gUp, self.gGate]  # WRONG
+
+
+class Highway(nnlib.BaseLayer):
+    def __init__(self):
+        self.Wh, self.Wt = 0.5 * normal(6, 4, 4), 0.5 * normal(7, 4, 4)
+        self.bt = np.full(4, -1.0)
+        self.dWh, self.dWt, self.dbt = np.zeros((4, 4)), np.zeros((4, 4)), np.zeros(4)
+
+    def forward(self, x):
+        H = np.tanh(x @ self.Wh)
+        T = sigmoid(x @ self.Wt + self.bt)
+        self.cache = x, H, T
+        return T * H + (1 - T) * x
+
+    def backward(self, dy):
+        x, H, T = self.cache
+        dH = dy * T
+        dT = dy * (H - x)
+        dHRaw = dH * (1 - H**2)
+        dTRaw = dT * T * (1 - T)
+        self.dWh = x.T @ dHRaw
+        self.dWt = x.T @ dTRaw
+        self.dbt = dTRaw.sum(0)
+        return dy * (1 - T) + dHRaw @ self.Wh.T + dTRaw @ self.Wt.T
+
+    def getParameters(self):
+        return [self.Wh, self.Wt, self.bt]
+
+    def getGradients(self):
+        return [self.dWh, self.dWt, self.dbt]
+
+
+class HighwayCarryGate(Highway):
+    def backward(self, dy):
+        x, H, T = self.cache
+        dH = dy * T
+        dT = dy * H  # WRONG
+        dHRaw = dH * (1 - H**2)
+        dTRaw = dT * T * (1 - T)
+        self.dWh = x.T @ dHRaw
+        self.dWt = x.T @ dTRaw
+        self.dbt = dTRaw.sum(0)
+        return dy * (1 - T) + dHRaw @ self.Wh.T + dTRaw @ self.Wt.T
 
 
 class Dense(nnlib.BaseLayer):
     def __init__(self):
-        self.weights, self.bias = normal(5, 4, 3), normal(6, 3)
-        self.gradWeights, self.gradBias = np.zeros((4, 3)), np.zeros(3)
+        self.W, self.b = 0.5 * normal(8, 5, 3), 0.1 * normal(9, 1, 3)
+        self.dW, self.db = np.zeros((5, 3)), np.zeros((1, 3))
 
-    def forward(self, x):
-        self.inputCache = x
-        return x @ self.weights + self.bias
+    def forward(self, X):
+        self.X = X
+        return X @ self.W + self.b
 
-    def backward(self, outputGradient):
-        self.gradWeights = self.inputCache.T @ outputGradient
-        self.gradBias = outputGradient.sum(axis=0)
-        return outputGradient @ self.weights.T
+    def backward(self, dZ):
+        self.dW = np.dot(self.X.T, dZ)
+        self.db = np.sum(dZ, axis=0, keepdims=True)
+        return np.dot(dZ, self.W.T)
 
     def getParameters(self):
-        return [self.weights, self.bias]
+        return [self.W, self.b]
 
     def getGradients(self):
-        return [self.gradWeights, self.gradBias]
+        return [self.dW, self.db]
 
 
-class DenseA(Dense):
-    def backward(self, outputGradient):
-        self.gradWeights = np.dot(self.inputCache.T, outputGradient)
-        self.gradBias = np.mean(outputGradient, axis=0)  # WRONG
-        return np.dot(outputGradient, self.weights.T)
+class DenseAveragedWeights(Dense):
+    def backward(self, dZ):
+        self.dW = np.dot(self.X.T, dZ) / self.X.shape[0]  # WRONG
+        self.db = np.sum(dZ, axis=0, keepdims=True)
+        return np.dot(dZ, self.W.T)
 
 
-class DenseB(Dense):
-    def backward(self, outputGradient):
-        self.gradBias = outputGradient.sum(axis=0)
-        for row, delta in zip(self.inputCache, outputGradient, strict=True):
-            self.gradWeights += np.outer(row, delta)  # WRONG
-        return outputGradient @ self.weights.T
+class DenseEarlyUpdate(Dense):
+    def backward(self, dZ):
+        self.dW = np.dot(self.X.T, dZ)
+        self.db = np.sum(dZ, axis=0, keepdims=True)
+        self.W -= 0.01 * self.dW  # WRONG
+        return np.dot(dZ, self.W.T)
 
 
-class DenseC(Dense):
-    def backward(self, outputGradient):
-        self.gradWeights = self.inputCache.T @ outputGradient
-        self.gradBias = outputGradient.sum(axis=0)
-        self.weights -= 0.01 * self.gradWeights  # WRONG
-        return outputGradient @ self.weights.T
+class TokenDense(nnlib.BaseLayer):
+    def __init__(self):
+        self.weight, self.bias = 0.5 * normal(10, 3, 5), 0.1 * normal(11, 3)
+        self.weightGrad, self.biasGrad = np.zeros((3, 5)), np.zeros(3)
+
+    def forward(self, x):
+        self.tokens = x
+        return x @ self.weight.T + self.bias
+
+    def backward(self, gradOut):
+        self.weightGrad = np.einsum("bto,bti->oi", gradOut, self.tokens)
+        self.biasGrad = gradOut.sum(axis=(0, 1))
+        return gradOut @ self.weight
+
+    def getParameters(self):
+        return [self.weight, self.bias]
+
+    def getGradients(self):
+        return [self.weightGrad, self.biasGrad]
+
+
+class TokenDenseBiasAxes(TokenDense):
+    def backward(self, gradOut):
+        self.weightGrad = np.einsum("bto,bti->oi", gradOut, self.tokens)
+        self.biasGrad = gradOut.sum(axis=0)  # WRONG
+        return gradOut @ self.weight
 
 
 class Lora(nnlib.BaseLayer):
     def __init__(self):
-        self.base = normal(7, 5, 4)
-        self.down, self.up = normal(8, 5, 2), normal(9, 2, 4)
+        self.base = 0.5 * normal(12, 6, 4)
+        self.A, self.B = 0.4 * normal(13, 6, 2), 0.1 * normal(14, 2, 4)
+        self.gradA, self.gradB = np.zeros((6, 2)), np.zeros((2, 4))
         self.scaling = 8 / 2
-        self.gradDown, self.gradUp = np.zeros((5, 2)), np.zeros((2, 4))
 
     def forward(self, x):
-        self.x, self.hidden = x, x @ self.down
-        return x @ self.base + self.scaling * self.hidden @ self.up
+        self.x, self.low = x, x @ self.A
+        return x @ self.base + self.scaling * (self.low @ self.B)
 
-    def backward(self, dy):
-        self.gradUp = self.scaling * np.einsum("btr,bto->ro", self.hidden, dy)
-        dHidden = self.scaling * dy @ self.up.T
-        self.gradDown = np.einsum("bti,btr->ir", self.x, dHidden)
-        return dy @ self.base.T + dHidden @ self.down.T
+    def backward(self, g):
+        self.gradB[...] = self.scaling * self.low.T @ g
+        gLow = g @ self.B.T
+        self.gradA[...] = self.scaling * self.x.T @ gLow
+        gx = g @ self.base.T
+        gx += self.scaling * gLow @ self.A.T
+        return gx
 
     def getParameters(self):
-        return [self.down, self.up]
+        return [self.A, self.B]
 
     def getGradients(self):
-        return [self.gradDown, self.gradUp]
+        return [self.gradA, self.gradB]
 
 
-class LoraA(Lora):
-    def backward(self, dy):
-        self.gradUp = self.scaling * np.einsum("btr,bto->ro", self.hidden, dy)
-        dHidden = dy @ self.up.T  # WRONG
-        self.gradDown = np.einsum("bti,btr->ir", self.x, dHidden)
-        return dy @ self.base.T + dHidden @ self.down.T
+class LoraInputScaling(Lora):
+    def backward(self, g):
+        self.gradB[...] = self.scaling * self.low.T @ g
+        gLow = g @ self.B.T
+        self.gradA[...] = self.scaling * self.x.T @ gLow
+        gx = g @ self.base.T
+        gx += gLow @ self.A.T  # WRONG
+        return gx
 
 
-class LoraB(Lora):
-    def backward(self, dy):
-        flatDy = dy.reshape(-1, 4)
-        self.gradUp = self.scaling * self.hidden.reshape(-1, 2).T @ flatDy
-        dHidden = self.scaling * flatDy @ self.up.T
-        self.gradDown = self.x.reshape(5, -1) @ dHidden  # WRONG
-        dx = flatDy @ self.base.T + dHidden @ self.down.T
-        return dx.reshape(self.x.shape)
+class LoraRunningSum(Lora):
+    def backward(self, g):
+        self.gradB += self.scaling * self.low.T @ g  # WRONG
+        gLow = g @ self.B.T
+        self.gradA[...] = self.scaling * self.x.T @ gLow
+        gx = g @ self.base.T
+        gx += self.scaling * gLow @ self.A.T
+        return gx
 
 
-# Normalisations
+class CrossLayer(nnlib.BaseLayer):
+    def __init__(self):
+        self.w, self.dw = 0.4 * normal(15, 4, 4), np.zeros((4, 4))
+
+    def forward(self, x):
+        self.x, self.mixed = x, x.dot(self.w)
+        return x * self.mixed + x
+
+    def backward(self, delta):
+        dMixed = delta * self.x
+        self.dw = self.x.T.dot(dMixed)
+        viaWeights = dMixed.dot(self.w.T)
+        return viaWeights + delta * self.mixed + delta
+
+    def getParameters(self):
+        return [self.w]
+
+    def getGradients(self):
+        return [self.dw]
+
+
+class CrossLayerUntransposed(CrossLayer):
+    def backward(self, delta):
+        dMixed = delta * self.x
+        self.dw = self.x.T.dot(dMixed)
+        viaWeights = dMixed.dot(self.w)  # WRONG
+        return viaWeights + delta * self.mixed + delta
+
+
+class RadialBasis(nnlib.BaseLayer):
+    gamma = 0.3
+
+    def __init__(self):
+        self.centres, self.dCentres = normal(16, 4, 3), np.zeros((4, 3))
+
+    def forward(self, x):
+        self.diff = x[:, None, :] - self.centres[None]
+        self.phi = np.exp(-self.gamma * (self.diff**2).sum(-1))
+        return self.phi
+
+    def backward(self, dPhi):
+        dDiff = -2 * self.gamma * (dPhi * self.phi)[..., None] * self.diff
+        self.dCentres = -dDiff.sum(axis=0)
+        return dDiff.sum(axis=1)
+
+    def getParameters(self):
+        return [self.centres]
+
+    def getGradients(self):
+        return [self.dCentres]
+
+
+class RadialBasisCentreDirection(RadialBasis):
+    def backward(self, dPhi):
+        dDiff = -2 * self.gamma * (dPhi * self.phi)[..., None] * self.diff
+        self.dCentres = dDiff.sum(axis=0)  # WRONG
+        return dDiff.sum(axis=1)
+
+
+class FeatureEmbedding(nnlib.BaseLayer):
+    def __init__(self):
+        self.table, self.dTable = normal(17, 3, 2), np.zeros((3, 2))
+        self.fields = np.array([0, 1, 1, 2, 0])
+
+    def forward(self, values):
+        self.values = values
+        return values[:, :, None] * self.table[self.fields]
+
+    def backward(self, dout):
+        rows = (dout * self.values[:, :, None]).sum(axis=0)
+        self.dTable = np.zeros_like(self.table)
+        np.add.at(self.dTable, self.fields, rows)
+        return (dout * self.table[self.fields]).sum(axis=2)
+
+    def getParameters(self):
+        return [self.table]
+
+    def getGradients(self):
+        return [self.dTable]
+
+
+class FeatureEmbeddingFancyAdd(FeatureEmbedding):
+    def backward(self, dout):
+        rows = (dout * self.values[:, :, None]).sum(axis=0)
+        self.dTable = np.zeros_like(self.table)
+        self.dTable[self.fields] += rows  # WRONG
+        return (dout * self.table[self.fields]).sum(axis=2)
 
 
 class BatchNorm(nnlib.BaseLayer):
-    eps = 1e-5
-
     def __init__(self):
-        self.gamma, self.beta = 1 + 0.3 * normal(10, 4), 0.3 * normal(11, 4)
-        self.dGamma, self.dBeta = np.zeros(4), np.zeros(4)
+        self.gamma, self.beta = 1 + 0.2 * normal(18, 4), 0.2 * normal(19, 4)
+        self.dgamma, self.dbeta = np.zeros(4), np.zeros(4)
+        self.eps = 1e-5
 
     def forward(self, x):
-        centred = x - x.mean(axis=0)
-        var = x.var(axis=0)
-        xHat = centred / np.sqrt(var + self.eps)
-        self.cache = (centred, var, xHat)
-        return self.gamma * xHat + self.beta
+        xmu = x - x.mean(axis=0)
+        var = np.mean(xmu**2, axis=0)
+        sqrtvar = np.sqrt(var + self.eps)
+        xhat = xmu / sqrtvar
+        self.cache = (xhat, xmu, sqrtvar, var)
+        return self.gamma * xhat + self.beta
 
     def backward(self, dout):
-        centred, var, xHat = self.cache
-        n = dout.shape[0]
-        self.dBeta = dout.sum(axis=0)
-        self.dGamma = np.sum(dout * xHat, axis=0)
-        dxHat = dout * self.gamma
-        dVar = np.sum(dxHat * centred, axis=0) * -0.5 * (var + self.eps) ** -1.5
-        dCentred = dxHat / np.sqrt(var + self.eps) + dVar * 2 * centred / n
-        dMean = -dCentred.sum(axis=0)
-        return dCentred + dMean / n
+        xhat, xmu, sqrtvar, var = self.cache
+        N = dout.shape[0]
+        self.dbeta = np.sum(dout, axis=0)
+        self.dgamma = np.sum(dout * xhat, axis=0)
+        dxhat = dout * self.gamma
+        divar = np.sum(dxhat * xmu, axis=0)
+        dxmu1 = dxhat / sqrtvar
+        dsqrtvar = -1.0 / sqrtvar**2 * divar
+        dvar = 0.5 / np.sqrt(var + self.eps) * dsqrtvar
+        dsq = np.ones_like(dout) / N * dvar
+        dxmu2 = 2 * xmu * dsq
+        dx1 = dxmu1 + dxmu2
+        dmu = -np.sum(dx1, axis=0)
+        dx2 = np.ones_like(dout) / N * dmu
+        return dx1 + dx2
 
     def getParameters(self):
         return [self.gamma, self.beta]
 
     def getGradients(self):
-        return [self.dGamma, self.dBeta]
+        return [self.dgamma, self.dbeta]
 
 
-class BatchNormA(BatchNorm):
+class BatchNormNoEpsilon(BatchNorm):
     def backward(self, dout):
-        centred, var, xHat = self.cache
-        n = dout.shape[0]
-        self.dBeta = dout.sum(axis=0)
-        self.dGamma = np.sum(dout * xHat, axis=0)
-        dxHat = dout * self.gamma
-        dVar = np.sum(dxHat * centred, axis=0) * -0.5 * (var + self.eps) ** -0.5  # WRONG
-        dCentred = dxHat / np.sqrt(var + self.eps) + dVar * 2 * centred / n
-        dMean = -dCentred.sum(axis=0)
-        return dCentred + dMean / n
+        xhat, xmu, sqrtvar, var = self.cache
+        N = dout.shape[0]
+        self.dbeta = np.sum(dout, axis=0)
+        self.dgamma = np.sum(dout * xhat, axis=0)
+        dxhat = dout * self.gamma
+        divar = np.sum(dxhat * xmu, axis=0)
+        dxmu1 = dxhat / sqrtvar
+        dsqrtvar = -1.0 / sqrtvar**2 * divar
+        dvar = 0.5 / np.sqrt(var) * dsqrtvar  # WRONG
+        dsq = np.ones_like(dout) / N * dvar
+        dxmu2 = 2 * xmu * dsq
+        dx1 = dxmu1 + dxmu2
+        dmu = -np.sum(dx1, axis=0)
+        dx2 = np.ones_like(dout) / N * dmu
+        return dx1 + dx2
 
 
-class BatchNormB(BatchNorm):
-    def getGradients(self):
-        return [self.dBeta, self.dGamma]  # WRONG
+class BatchNormGammaFromCentred(BatchNorm):
+    def backward(self, dout):
+        xhat, xmu, sqrtvar, var = self.cache
+        N = dout.shape[0]
+        self.dbeta = np.sum(dout, axis=0)
+        self.dgamma = np.sum(dout * xmu, axis=0)  # WRONG
+        dxhat = dout * self.gamma
+        divar = np.sum(dxhat * xmu, axis=0)
+        dxmu1 = dxhat / sqrtvar
+        dsqrtvar = -1.0 / sqrtvar**2 * divar
+        dvar = 0.5 / np.sqrt(var + self.eps) * dsqrtvar
+        dsq = np.ones_like(dout) / N * dvar
+        dxmu2 = 2 * xmu * dsq
+        dx1 = dxmu1 + dxmu2
+        dmu = -np.sum(dx1, axis=0)
+        dx2 = np.ones_like(dout) / N * dmu
+        return dx1 + dx2
 
 
 class LayerNorm(nnlib.BaseLayer):
     def __init__(self):
-        self.gain, self.shift = 1 + 0.3 * normal(12, 6), 0.3 * normal(13, 6)
-        self.gradGain, self.gradShift = np.zeros(6), np.zeros(6)
+        self.gain, self.shift = 1 + 0.2 * normal(20, 6), 0.2 * normal(21, 6)
+        self.dGain, self.dShift = np.zeros(6), np.zeros(6)
 
     def forward(self, x):
-        self.inputCache = x
-        self.invStd = 1 / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
-        self.normed = (x - x.mean(axis=1, keepdims=True)) * self.invStd
-        return self.gain * self.normed + self.shift
+        self.rstd = 1 / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
+        self.normed = (x - x.mean(axis=1, keepdims=True)) * self.rstd
+        return self.normed * self.gain + self.shift
 
     def backward(self, dy):
-        self.gradGain = (dy * self.normed).sum(axis=0)
-        self.gradShift = dy.sum(axis=0)
         n = dy.shape[1]
-        g = dy * self.gain
-        total = g.sum(axis=1, keepdims=True)
-        overlap = (g * self.normed).sum(axis=1, keepdims=True)
-        return self.invStd / n * (n * g - total - self.normed * overlap)
+        self.dGain, self.dShift = (dy * self.normed).sum(0), dy.sum(0)
+        h = dy * self.gain
+        total = h.sum(1, keepdims=True)
+        along = (h * self.normed).sum(1, keepdims=True)
+        return self.rstd / n * (n * h - total - self.normed * along)
 
     def getParameters(self):
         return [self.gain, self.shift]
 
     def getGradients(self):
-        return [self.gradGain, self.gradShift]
+        return [self.dGain, self.dShift]
 
 
-class LayerNormA(LayerNorm):
+class LayerNormRowCount(LayerNorm):
     def backward(self, dy):
-        self.gradGain = (dy * self.normed).sum(axis=0)
-        self.gradShift = dy.sum(axis=0)
         n = dy.shape[0]  # WRONG
-        g = dy * self.gain
-        total = g.sum(axis=1, keepdims=True)
-        overlap = (g * self.normed).sum(axis=1, keepdims=True)
-        return self.invStd / n * (n * g - total - self.normed * overlap)
-
-
-class LayerNormB(LayerNorm):
-    def backward(self, dy):
-        def rowMean(a):
-            return a.mean(axis=1, keepdims=True)
-
-        self.gradGain = (dy * self.inputCache).sum(axis=0)  # WRONG
-        self.gradShift = dy.sum(axis=0)
-        g = dy * self.gain
-        return self.invStd * (g - rowMean(g) - self.normed * rowMean(g * self.normed))
+        self.dGain, self.dShift = (dy * self.normed).sum(0), dy.sum(0)
+        h = dy * self.gain
+        total = h.sum(1, keepdims=True)
+        along = (h * self.normed).sum(1, keepdims=True)
+        return self.rstd / n * (n * h - total - self.normed * along)
 
 
 class RmsNorm(nnlib.BaseLayer):
     def __init__(self):
-        self.scale = 1 + 0.2 * normal(14, 5)
-        self.gradScale = np.zeros(5)
+        self.scale, self.gradScale = 1 + 0.2 * normal(22, 5), np.zeros(5)
 
     def forward(self, x):
-        self.rms = np.sqrt(np.mean(x**2, axis=-1, keepdims=True) + 1e-6)
-        self.unit = x / self.rms
-        return self.unit * self.scale
+        self.x = x
+        self.rms = np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + 1e-6)
+        return x / self.rms * self.scale
 
-    def backward(self, upstream):
-        self.gradScale = np.sum(upstream * self.unit, axis=(0, 1))
-        dUnit = upstream * self.scale
-        radial = np.mean(dUnit * self.unit, axis=-1, keepdims=True)
-        return (dUnit - self.unit * radial) / self.rms
+    def backward(self, grad):
+        self.gradScale = np.sum(grad * self.x / self.rms, axis=0)
+        scaled = grad * self.scale
+        dot = np.mean(scaled * self.x, axis=-1, keepdims=True)
+        return scaled / self.rms - self.x * dot / self.rms**3
 
     def getParameters(self):
         return [self.scale]
@@ -515,188 +650,65 @@ class RmsNorm(nnlib.BaseLayer):
         return [self.gradScale]
 
 
-class RmsNormA(RmsNorm):
-    def backward(self, upstream):
-        self.gradScale = np.sum(upstream * self.unit, axis=0)  # WRONG
-        dUnit = upstream * self.scale
-        radial = np.mean(dUnit * self.unit, axis=-1, keepdims=True)
-        return (dUnit - self.unit * radial) / self.rms
+class RmsNormGainOutsideDot(RmsNorm):
+    def backward(self, grad):
+        self.gradScale = np.sum(grad * self.x / self.rms, axis=0)
+        scaled = grad * self.scale
+        dot = np.mean(grad * self.x, axis=-1, keepdims=True)  # WRONG
+        return scaled / self.rms - self.x * dot / self.rms**3
 
 
-class RmsNormB(RmsNorm):
-    def backward(self, upstream):
-        self.gradScale = np.sum(upstream * self.unit, axis=(0, 1))
-        dUnit = upstream * self.scale
-        radial = np.mean(upstream * self.unit, axis=-1, keepdims=True)  # WRONG
-        return (dUnit - self.unit * radial) / self.rms
+class Standardise(nnlib.BaseLayer):
+    def forward(self, x):
+        self.sigma = np.std(x, axis=1, ddof=1, keepdims=True)
+        self.z = (x - x.mean(axis=1, keepdims=True)) / self.sigma
+        return self.z
+
+    def backward(self, dz):
+        count = dz.shape[1]
+        centred = dz - dz.mean(axis=1, keepdims=True)
+        spread = np.sum(dz * self.z, axis=1, keepdims=True) / (count - 1)
+        return (centred - self.z * spread) / self.sigma
+
+
+class StandardiseBessel(Standardise):
+    def backward(self, dz):
+        count = dz.shape[1]
+        centred = dz - dz.mean(axis=1, keepdims=True)
+        spread = np.sum(dz * self.z, axis=1, keepdims=True) / count  # WRONG
+        return (centred - self.z * spread) / self.sigma
 
 
 class UnitLength(nnlib.BaseLayer):
-    def forward(self, v):
-        self.length = np.linalg.norm(v, axis=1, keepdims=True)
-        self.u = v / self.length
-        return self.u
+    def forward(self, x):
+        self.x = x
+        self.length = np.linalg.norm(x, axis=1, keepdims=True)
+        return x / self.length
 
-    def backward(self, du):
-        return (du - self.u * (du * self.u).sum(axis=1, keepdims=True)) / self.length
-
-
-class UnitLengthA(UnitLength):
-    def backward(self, du):
-        return du / self.length  # WRONG
+    def backward(self, g):
+        u = self.x / self.length
+        return (g - u * np.sum(g * u, axis=1, keepdims=True)) / self.length
 
 
-# Losses
+class UnitLengthDiagonalOnly(UnitLength):
+    def backward(self, g):
+        u = self.x / self.length
+        return g * (1 - u**2) / self.length  # WRONG
 
 
-class SquaredError(nnlib.BaseLoss):
-    def forward(self, predictions, targets):
-        self.yHat, self.y = predictions, targets
-        return float(np.mean((targets - predictions) ** 2))
-
-    def backward(self):
-        return -2 * (self.y - self.yHat) / self.y.size
-
-
-class SquaredErrorA(SquaredError):
-    def backward(self):
-        return 2 * (self.y - self.yHat) / self.y.size  # WRONG
-
-
-class SquaredErrorB(SquaredError):
-    def backward(self):
-        m = len(self.y)  # WRONG
-        error = self.yHat - self.y
-        return 2 * error / m
-
-
-class SoftmaxCrossEntropy(nnlib.BaseLoss):
-    def forward(self, scores, labels):
-        self.probs, self.labels = softmax(scores), labels
-        return float(-np.log(self.probs[np.arange(len(labels)), labels]).mean())
-
-    def backward(self):
-        n = len(self.labels)
-        dScores = self.probs.copy()
-        dScores[np.arange(n), self.labels] -= 1
-        return dScores / n
-
-
-class SoftmaxCrossEntropyA(SoftmaxCrossEntropy):
-    def backward(self):
-        n = len(self.labels)
-        dScores = self.probs.copy()
-        dScores[:, self.labels] -= 1  # WRONG
-        return dScores / n
-
-
-class SoftmaxCrossEntropyB(SoftmaxCrossEntropy):
-    def backward(self):
-        oneHot = np.eye(self.probs.shape[1])[self.labels]
-        return self.probs - oneHot  # WRONG
-
-
-class Huber(nnlib.BaseLoss):
-    delta = 0.8
-
-    def forward(self, predictions, targets):
-        self.residual = predictions - targets
-        size = np.abs(self.residual)
-        terms = np.where(size <= self.delta, 0.5 * size**2, self.delta * (size - self.delta / 2))
-        return float(terms.mean())
-
-    def backward(self):
-        r = self.residual
-        isSmall = np.abs(r) <= self.delta
-        return np.where(isSmall, r, self.delta * np.sign(r)) / r.size
-
-
-class HuberA(Huber):
-    def backward(self):
-        r = self.residual
-        isSmall = r <= self.delta  # WRONG
-        return np.where(isSmall, r, self.delta * np.sign(r)) / r.size
-
-
-class MulticlassHinge(nnlib.BaseLoss):
-    def forward(self, scores, y):
-        rows = np.arange(len(y))
-        margins = np.maximum(0, scores - scores[rows, y][:, None] + 1)
-        margins[rows, y] = 0
-        self.cache = (margins, rows, y)
-        return float(margins.sum() / len(y))
-
-    def backward(self):
-        margins, rows, y = self.cache
-        ds = (margins > 0).astype(float)
-        ds[rows, y] = -ds.sum(axis=1)
-        return ds / len(y)
-
-
-class MulticlassHingeA(MulticlassHinge):
-    def backward(self):
-        margins, rows, y = self.cache
-        ds = (margins > 0).astype(float)
-        ds[rows, y] = -1  # WRONG
-        return ds / len(y)
-
-
-class MeanDistance(nnlib.BaseLoss):
-    eps = 1e-4
-
-    def forward(self, predictions, targets):
-        self.diff = predictions - targets
-        return float(np.sqrt((self.diff**2).sum(axis=1) + self.eps).mean())
-
-    def backward(self):
-        squared = (self.diff**2).sum(axis=1, keepdims=True)
-        distance = np.sqrt(squared + self.eps)
-        return self.diff / distance / len(self.diff)
-
-
-class MeanDistanceA(MeanDistance):
-    def backward(self):
-        distance = np.linalg.norm(self.diff, axis=1, keepdims=True)  # WRONG
-        return self.diff / distance / len(self.diff)
-
-
-class Focal(nnlib.BaseLoss):
-    gamma = 2.0
-
-    def forward(self, logits, targets):
-        self.signs = 2 * targets - 1
-        self.pt = sigmoid(self.signs * logits)
-        return float(np.mean(-((1 - self.pt) ** self.gamma) * np.log(self.pt)))
-
-    def backward(self):
-        pt, gamma = self.pt, self.gamma
-        dPt = -((1 - pt) ** gamma) / pt + gamma * (1 - pt) ** (gamma - 1) * np.log(pt)
-        return dPt * pt * (1 - pt) * self.signs / pt.size
-
-
-class FocalA(Focal):
-    def backward(self):
-        pt, gamma = self.pt, self.gamma
-        dPt = -((1 - pt) ** gamma) / pt  # WRONG
-        return dPt * pt * (1 - pt) * self.signs / pt.size
-
-
-# Blocks
-
-
-class Residual(nnlib.BaseLayer):
+class ResidualBlock(nnlib.BaseLayer):
     def __init__(self):
-        self.fc1 = nnlib.LinearLayer(4, 6, randomSeed=0)
+        self.fc1 = nnlib.LinearLayer(4, 7, randomSeed=0)
         self.act = nnlib.TanhLayer()
-        self.fc2 = nnlib.LinearLayer(6, 4, randomSeed=1)
+        self.fc2 = nnlib.LinearLayer(7, 4, randomSeed=1)
         self.relu = nnlib.ReLULayer()
 
     def forward(self, x):
         branch = self.fc2.forward(self.act.forward(self.fc1.forward(x)))
-        return self.relu.forward(x + branch)
+        return self.relu.forward(branch + x)
 
-    def backward(self, outputGradient):
-        dSum = self.relu.backward(outputGradient)
+    def backward(self, dout):
+        dSum = self.relu.backward(dout)
         dBranch = self.fc1.backward(self.act.backward(self.fc2.backward(dSum)))
         return dBranch + dSum
 
@@ -707,26 +719,28 @@ class Residual(nnlib.BaseLayer):
         return self.fc1.getGradients() + self.fc2.getGradients()
 
 
-class ResidualA(Residual):
-    def backward(self, outputGradient):
-        dSum = self.relu.backward(outputGradient)
+class ResidualBlockSkipBeforeRelu(ResidualBlock):
+    def backward(self, dout):
+        dSum = self.relu.backward(dout)
         dBranch = self.fc1.backward(self.act.backward(self.fc2.backward(dSum)))
-        return dBranch + outputGradient  # WRONG
+        return dBranch + dout  # WRONG
 
 
 class Mlp(nnlib.BaseLayer):
     def __init__(self):
-        self.first = nnlib.LinearLayer(3, 6, randomSeed=2)
+        self.first = nnlib.LinearLayer(5, 6, randomSeed=2)
         self.second = nnlib.LinearLayer(6, 6, randomSeed=3)
         self.tanh1, self.tanh2 = nnlib.TanhLayer(), nnlib.TanhLayer()
 
     def forward(self, x):
-        h = self.tanh1.forward(self.first.forward(x))
-        return self.tanh2.forward(self.second.forward(h))
+        self.layers = [self.first, self.tanh1, self.second, self.tanh2]
+        for layer in self.layers:
+            x = layer.forward(x)
+        return x
 
     def backward(self, grad):
-        for layer in (self.tanh2, self.second, self.tanh1, self.first):
-            grad = layer.backward(grad)
+        for i in range(len(self.layers) - 1, -1, -1):
+            grad = self.layers[i].backward(grad)
         return grad
 
     def getParameters(self):
@@ -736,291 +750,481 @@ class Mlp(nnlib.BaseLayer):
         return [*self.first.getGradients(), *self.second.getGradients()]
 
 
-class MlpA(Mlp):
-    def backward(self, grad):
-        grad = self.tanh2.backward(grad)
-        grad = self.second.backward(grad)
-        grad = self.tanh2.backward(grad)  # WRONG
-        return self.first.backward(grad)
-
-
-class TiedAutoencoder(nnlib.BaseLayer):
-    def __init__(self):
-        self.w, self.b = 0.5 * normal(15, 5, 3), 0.1 * normal(16, 3)
-        self.gradW, self.gradB = np.zeros((5, 3)), np.zeros(3)
-        self.tanh = nnlib.TanhLayer()
-
+class MlpSharedActivation(Mlp):
     def forward(self, x):
-        self.x = x
-        self.code = self.tanh.forward(x @ self.w + self.b)
-        return self.code @ self.w.T
-
-    def backward(self, dRecon):
-        dPre = self.tanh.backward(dRecon @ self.w)
-        self.gradW = self.x.T @ dPre + dRecon.T @ self.code
-        self.gradB = dPre.sum(axis=0)
-        return dPre @ self.w.T
-
-    def getParameters(self):
-        return [self.w, self.b]
-
-    def getGradients(self):
-        return [self.gradW, self.gradB]
+        self.layers = [self.first, self.tanh1, self.second, self.tanh1]  # WRONG
+        for layer in self.layers:
+            x = layer.forward(x)
+        return x
 
 
-class TiedAutoencoderA(TiedAutoencoder):
-    def backward(self, dRecon):
-        dPre = self.tanh.backward(dRecon @ self.w)
-        self.gradW = self.x.T @ dPre + dRecon.T @ self.code
-        self.gradb = dPre.sum(axis=0)  # WRONG
-        return dPre @ self.w.T
+class MlpLoopBound(Mlp):
+    def backward(self, grad):
+        for i in range(len(self.layers) - 1, 0, -1):  # WRONG
+            grad = self.layers[i].backward(grad)
+        return grad
 
 
-def pointsWithOneHit():
-    predictions, targets = normal(60, 5, 3), normal(61, 5, 3)
-    predictions[2] = targets[2]
-    return predictions, targets
+class CrossEntropy(nnlib.BaseLoss):
+    def forward(self, scores, y):
+        self.p, self.y = softmax(scores), y
+        return float(-np.log(self.p[np.arange(len(y)), y]).mean())
+
+    def backward(self):
+        n = len(self.y)
+        dscores = self.p.copy()
+        dscores[np.arange(n), self.y] -= 1
+        return dscores / n
+
+
+class CrossEntropyWholeColumns(CrossEntropy):
+    def backward(self):
+        n = len(self.y)
+        dscores = self.p.copy()
+        dscores[:, self.y] -= 1  # WRONG
+        return dscores / n
+
+
+class PaddedCrossEntropy(nnlib.BaseLoss):
+    padId = 0
+
+    def forward(self, logits, labels):
+        self.probs = softmax(logits)
+        self.oneHot = np.eye(logits.shape[-1])[labels]
+        self.mask = labels != self.padId
+        perToken = -(self.oneHot * np.log(self.probs)).sum(-1)
+        return float(perToken[self.mask].mean())
+
+    def backward(self):
+        grad = (self.probs - self.oneHot) * self.mask[..., None]
+        return grad / self.mask.sum()
+
+
+class PaddedCrossEntropyCountsPadding(PaddedCrossEntropy):
+    def backward(self):
+        grad = (self.probs - self.oneHot) * self.mask[..., None]
+        return grad / self.mask.size  # WRONG
+
+
+class FocalLoss(nnlib.BaseLoss):
+    gamma = 2.0
+
+    def forward(self, predictions, targets):
+        self.signs = 2 * targets - 1
+        self.pt = sigmoid(self.signs * predictions)
+        return float(np.mean(-((1 - self.pt) ** self.gamma) * np.log(self.pt)))
+
+    def backward(self):
+        pt, g = self.pt, self.gamma
+        fromLog = -((1 - pt) ** g) / pt
+        fromWeight = g * (1 - pt) ** (g - 1) * np.log(pt)
+        return (fromLog + fromWeight) * pt * (1 - pt) * self.signs / pt.size
+
+
+class FocalLossWeightTerm(FocalLoss):
+    def backward(self):
+        pt, g = self.pt, self.gamma
+        fromLog = -((1 - pt) ** g) / pt
+        fromWeight = -g * (1 - pt) ** (g - 1) * np.log(pt)  # WRONG
+        return (fromLog + fromWeight) * pt * (1 - pt) * self.signs / pt.size
+
+
+class Huber(nnlib.BaseLoss):
+    delta = 1.5
+
+    def forward(self, yHat, y):
+        self.err = yHat - y
+        a = np.abs(self.err)
+        return float(np.where(a <= self.delta, a**2 / 2, self.delta * (a - self.delta / 2)).mean())
+
+    def backward(self):
+        small = np.abs(self.err) <= self.delta
+        return np.where(small, self.err, self.delta * np.sign(self.err)) / self.err.size
+
+
+class HuberOneSidedTest(Huber):
+    def backward(self):
+        small = self.err <= self.delta  # WRONG
+        return np.where(small, self.err, self.delta * np.sign(self.err)) / self.err.size
+
+
+class MulticlassHinge(nnlib.BaseLoss):
+    def forward(self, scores, y):
+        self.correct = (np.arange(len(y)), y)
+        self.margins = np.maximum(0, scores - scores[self.correct][:, None] + 1)
+        self.margins[self.correct] = 0
+        return float(self.margins.sum() / len(y))
+
+    def backward(self):
+        binary = (self.margins > 0).astype(float)
+        binary[self.correct] = -binary.sum(axis=1)
+        return binary / len(binary)
+
+
+class MulticlassHingeSingleViolation(MulticlassHinge):
+    def backward(self):
+        binary = (self.margins > 0).astype(float)
+        binary[self.correct] = -binary.max(axis=1)  # WRONG
+        return binary / len(binary)
+
+
+class KlDivergence(nnlib.BaseLoss):
+    def forward(self, q, p):
+        self.q, self.p = q, p
+        support = p > 0
+        return float(np.sum(p[support] * np.log(p[support] / q[support])) / len(q))
+
+    def backward(self):
+        return -self.p / self.q / len(self.q)
+
+
+class KlDivergenceFusedFormula(KlDivergence):
+    def backward(self):
+        return (self.q - self.p) / len(self.q)  # WRONG
+
+
+class KlDivergenceChainThroughRatio(KlDivergence):
+    def backward(self):
+        ratio = self.p / self.q
+        dRatio = self.p / ratio  # WRONG
+        return dRatio * (-self.p / self.q**2) / len(self.q)
+
+
+class MeanDistance(nnlib.BaseLoss):
+    def forward(self, pred, target):
+        self.offset = pred - target
+        return float(np.linalg.norm(self.offset, axis=1).mean())
+
+    def backward(self):
+        dist = np.linalg.norm(self.offset, axis=1, keepdims=True)
+        return self.offset / np.maximum(dist, 1e-12) / len(dist)
+
+
+class MeanDistanceEntryCount(MeanDistance):
+    def backward(self):
+        dist = np.linalg.norm(self.offset, axis=1, keepdims=True)
+        return self.offset / np.maximum(dist, 1e-12) / self.offset.size  # WRONG
+
+
+class GaussianNll(nnlib.BaseLoss):
+    def forward(self, predictions, targets):
+        mu, logVar = predictions.T
+        self.state = {"residual": mu - targets, "precision": np.exp(-logVar)}
+        return float(0.5 * np.mean(logVar + (mu - targets) ** 2 * np.exp(-logVar)))
+
+    def backward(self):
+        r, precision = self.state["residual"], self.state["precision"]
+        dMu = r * precision
+        dLogVar = 0.5 * (1 - r**2 * precision)
+        return np.stack([dMu, dLogVar], axis=1) / len(r)
+
+
+class GaussianNllVarianceGradient(GaussianNll):
+    def backward(self):
+        r, precision = self.state["residual"], self.state["precision"]
+        dMu = r * precision
+        dLogVar = 0.5 * (precision - r**2 * precision**2)  # WRONG
+        return np.stack([dMu, dLogVar], axis=1) / len(r)
+
+
+class Pinball(nnlib.BaseLoss):
+    tau = 0.9
+
+    def forward(self, forecast, actual):
+        self.e = actual - forecast
+        return float(np.maximum(self.tau * self.e, (self.tau - 1) * self.e).mean())
+
+    def backward(self):
+        return np.where(self.e > 0, -self.tau, 1 - self.tau) / self.e.size
+
+
+class PinballSwappedSlopes(Pinball):
+    def backward(self):
+        return np.where(self.e > 0, self.tau - 1, self.tau) / self.e.size  # WRONG
 
 
 CASES = [
     (
-        SigmoidA,
-        Sigmoid,
-        (normal(20, 3, 5),),
-        "wrong-cache",
-        "The sigmoid is applied again to the kept output, as if that were the input.",
-    ),
-    (
-        EluA,
-        Elu,
-        (normal(21, 4, 5),),
+        GeluCubicTerm,
+        Gelu,
+        (normal(100, 4, 5),),
         None,
-        "The negative slope is y + 1, which holds only for alpha = 1.",
-    ),
-    (GeluA, Gelu, (normal(22, 3, 7),), None, "The cubic's derivative lacks its factor 3."),
-    (
-        SwishA,
-        Swish,
-        (normal(23, 4, 3),),
-        "upstream",
-        "Without brackets, the upstream gradient multiplies only the first term.",
+        "The factor 3 from differentiating the cubic term is dropped.",
     ),
     (
-        PReluA,
+        SeluEluShortcut,
+        Selu,
+        (normal(101, 3, 7),),
+        None,
+        "ELU's shortcut out + alpha is reused, although SELU needs out + lambda * alpha.",
+    ),
+    (
+        MishSigmoidArgument,
+        Mish,
+        (normal(102, 5, 4),),
+        "wrong-cache",
+        "The slope of softplus is evaluated at its output instead of its input.",
+    ),
+    (
+        HardSwishUpperPiece,
+        HardSwish,
+        (2.5 * normal(103, 4, 6),),
+        None,
+        "The slope above 3 is set to zero, as in hard sigmoid, instead of one.",
+    ),
+    (
+        PReluInPlace,
         PRelu,
-        (normal(24, 4, 5),),
+        (normal(104, 6, 5),),
         "mutation",
-        "The upstream gradient is scaled in place before the slopes' gradient uses it.",
+        "The upstream gradient is scaled in place before the slopes' gradient is taken from it.",
     ),
     (
-        Relu6A,
-        Relu6,
-        (4 * normal(25, 5, 6),),
-        "passthrough",
-        "The two bounds are joined by or, so the mask is always true.",
-    ),
-    (
-        LeakyReluA,
-        LeakyRelu,
-        (normal(26, 4, 6),),
+        TemperatureSoftmaxFlatOuter,
+        TemperatureSoftmax,
+        (normal(105, 3, 5),),
         None,
-        "The slopes are kept in an integer array, which truncates 0.01 to 0.",
+        "np.dot of two 1-D arrays gives a scalar where the outer product was meant.",
     ),
     (
-        TemperatureSoftmaxA,
-        TemperatureSoftmax,
-        (normal(27, 3, 5),),
-        "missing-path",
-        "Only the diagonal of the softmax Jacobian is used.",
+        LogSoftmaxLogProbabilities,
+        LogSoftmax,
+        (normal(106, 4, 6),),
+        "wrong-cache",
+        "The kept log-probabilities are used as if they were probabilities.",
     ),
     (
-        TemperatureSoftmaxB,
-        TemperatureSoftmax,
-        (normal(28, 4, 3),),
+        InvertedDropoutUnscaled,
+        InvertedDropout,
+        (normal(107, 5, 6),),
         "scale",
-        "The division by the temperature is left out.",
-    ),
-    (GluA, Glu, (normal(29, 3, 8),), "shape", "The two halves are joined along the batch axis."),
-    (
-        HighwayA,
-        Highway,
-        (normal(30, 5, 4),),
-        "sign",
-        "The carry term enters the gate's gradient with a plus instead of a minus.",
+        "The mask is applied but the division by the keep probability is not.",
     ),
     (
-        HighwayB,
-        Highway,
-        (normal(31, 3, 4),),
-        "transpose",
-        "The square gate matrix is not transposed in the input gradient.",
+        MaxoutEveryMaximum,
+        Maxout,
+        (np.round(2 * normal(108, 5, 12)) / 2,),
+        "ties",
+        "Every piece that ties for the maximum receives the whole gradient.",
     ),
     (
-        SwiGluA,
+        GluSigmoidTwice,
+        Glu,
+        (normal(109, 3, 8),),
+        "wrong-cache",
+        "The sigmoid is applied again to the gate, which is already a sigmoid.",
+    ),
+    (
+        SwiGluHelperSlope,
         SwiGlu,
-        (normal(32, 5, 4),),
-        "missing-path",
-        "The second branch overwrites the first one's input gradient.",
-    ),
-    (
-        DenseA,
-        Dense,
-        (normal(33, 6, 4),),
-        "batch-scale",
-        "The bias gradient is averaged over the batch instead of summed.",
-    ),
-    (
-        DenseB,
-        Dense,
-        (normal(34, 5, 4),),
-        "accumulates",
-        "The loop adds to a weight gradient that is never reset.",
-    ),
-    (
-        DenseC,
-        Dense,
-        (normal(35, 7, 4),),
-        "mutation",
-        "The weights are updated inside backward, before the input gradient is computed.",
-    ),
-    (
-        LoraA,
-        Lora,
-        (normal(36, 3, 6, 5),),
-        "scale",
-        "The factor alpha / rank is left out of the hidden gradient.",
-    ),
-    (
-        LoraB,
-        Lora,
-        (normal(37, 3, 6, 5),),
-        "transpose",
-        "A reshape stands in for the transpose of the flattened input.",
-    ),
-    (
-        BatchNormA,
-        BatchNorm,
-        (normal(38, 7, 4),),
+        (normal(110, 4, 5),),
         None,
-        "The variance's gradient uses the power -1/2 instead of -3/2.",
+        "The SiLU slope loses the sigmoid factor of its second term.",
     ),
     (
-        BatchNormB,
-        BatchNorm,
-        (normal(39, 6, 4),),
+        SwiGluGetterOrder,
+        SwiGlu,
+        (normal(111, 4, 5),),
         "order",
-        "The gradients are listed as beta, gamma, and the parameters as gamma, beta.",
+        "The two gradients of equal shape are listed in the opposite order to the parameters.",
     ),
     (
-        LayerNormA,
-        LayerNorm,
-        (normal(40, 4, 6),),
-        None,
-        "The count is the batch size, as in batch norm, instead of the number of features.",
-    ),
-    (
-        LayerNormB,
-        LayerNorm,
-        (normal(41, 5, 6),),
-        "wrong-cache",
-        "The gain's gradient uses the raw input instead of the normalised one.",
-    ),
-    (
-        RmsNormA,
-        RmsNorm,
-        (normal(42, 2, 3, 5),),
-        "shape",
-        "The scale's gradient is summed over the batch but not over time.",
-    ),
-    (
-        RmsNormB,
-        RmsNorm,
-        (normal(43, 3, 4, 5),),
-        None,
-        "The radial term uses the upstream gradient without the learned scale.",
-    ),
-    (
-        UnitLengthA,
-        UnitLength,
-        (normal(44, 3, 4),),
+        HighwayCarryGate,
+        Highway,
+        (normal(112, 6, 4),),
         "missing-path",
-        "The length is treated as a constant.",
+        "The gate's effect through the carry term (1 - T) * x is left out.",
     ),
     (
-        SquaredErrorA,
-        SquaredError,
-        (normal(50, 5, 3), normal(51, 5, 3)),
-        "sign",
-        "The minus from the derivative of target - prediction is lost.",
-    ),
-    (
-        SquaredErrorB,
-        SquaredError,
-        (normal(52, 6, 4), normal(53, 6, 4)),
-        "scale",
-        "The divisor is the number of rows, though the mean is over all entries.",
-    ),
-    (
-        SoftmaxCrossEntropyA,
-        SoftmaxCrossEntropy,
-        (normal(54, 4, 6), np.array([2, 0, 5, 2])),
-        None,
-        "A slice in place of arange subtracts 1 from every label's column in every row.",
-    ),
-    (
-        SoftmaxCrossEntropyB,
-        SoftmaxCrossEntropy,
-        (normal(55, 5, 3), np.array([1, 0, 2, 2, 1])),
+        DenseAveragedWeights,
+        Dense,
+        (normal(113, 7, 5),),
         "batch-scale",
-        "The gradient of the mean loss is not divided by the batch size.",
+        "The weight gradient is divided by the batch size, which the loss has already done.",
     ),
     (
-        HuberA,
-        Huber,
-        (normal(56, 6, 3), normal(57, 6, 3)),
+        DenseEarlyUpdate,
+        Dense,
+        (normal(114, 4, 5),),
+        "mutation",
+        "The weights take their descent step in backward, before the input gradient is computed.",
+    ),
+    (
+        TokenDenseBiasAxes,
+        TokenDense,
+        (normal(115, 2, 4, 5),),
+        "shape",
+        "The bias gradient is summed over the batch but not over time.",
+    ),
+    (
+        LoraInputScaling,
+        Lora,
+        (normal(116, 5, 6),),
+        "scale",
+        "The adapter's path to the input lacks the factor alpha / rank.",
+    ),
+    (
+        LoraRunningSum,
+        Lora,
+        (normal(117, 3, 6),),
+        "accumulates",
+        "The gradient of B is added to that of the previous call.",
+    ),
+    (
+        CrossLayerUntransposed,
+        CrossLayer,
+        (normal(118, 6, 4),),
+        "transpose",
+        "The square weight matrix is not transposed on the way back.",
+    ),
+    (
+        RadialBasisCentreDirection,
+        RadialBasis,
+        (normal(119, 5, 3),),
+        "sign",
+        "The minus sign of the centres in x - c is forgotten.",
+    ),
+    (
+        FeatureEmbeddingFancyAdd,
+        FeatureEmbedding,
+        (normal(120, 4, 5),),
+        "repeated-index",
+        "Indexed += keeps only one contribution for a table row that several features share.",
+    ),
+    (
+        BatchNormNoEpsilon,
+        BatchNorm,
+        (0.1 * normal(121, 7, 4),),
         None,
-        "Without the absolute value, large negative residuals count as small.",
+        "Epsilon is left out of the square root's derivative.",
     ),
     (
-        MulticlassHingeA,
-        MulticlassHinge,
-        (normal(58, 6, 4), np.array([3, 1, 0, 2, 1, 3])),
-        None,
-        "The true class gets -1 instead of minus the number of violated margins.",
-    ),
-    (
-        MeanDistanceA,
-        MeanDistance,
-        pointsWithOneHit(),
-        "not-finite",
-        "Backward drops the epsilon, so an exact prediction gives 0 / 0.",
-    ),
-    (
-        ResidualA,
-        Residual,
-        (normal(52, 5, 4),),
-        "passthrough",
-        "The skip path takes the gradient from before the final ReLU's mask.",
-    ),
-    (
-        MlpA,
-        Mlp,
-        (normal(53, 4, 3),),
+        BatchNormGammaFromCentred,
+        BatchNorm,
+        (1.5 * normal(122, 6, 4),),
         "wrong-cache",
-        "The second tanh's backward is called in place of the first one's.",
+        "Gamma's gradient uses the centred input instead of the normalised one.",
     ),
     (
-        TiedAutoencoderA,
-        TiedAutoencoder,
-        (normal(54, 4, 5),),
-        "zero",
-        "A misspelt attribute leaves the bias gradient at zero.",
+        LayerNormRowCount,
+        LayerNorm,
+        (normal(123, 4, 6),),
+        None,
+        "The count copied from batch normalisation is the batch size, not the feature count.",
     ),
     (
-        FocalA,
-        Focal,
-        (normal(62, 5, 3), (normal(63, 5, 3) > 0).astype(float)),
+        RmsNormGainOutsideDot,
+        RmsNorm,
+        (normal(124, 3, 5),),
+        None,
+        "The gain is missing from the dot product in the path through the root mean square.",
+    ),
+    (
+        StandardiseBessel,
+        Standardise,
+        (normal(125, 3, 16),),
+        "scale",
+        "Backward divides the variance path by n although forward uses n - 1.",
+    ),
+    (
+        UnitLengthDiagonalOnly,
+        UnitLength,
+        (normal(126, 4, 7),),
         "missing-path",
-        "The focusing weight is treated as a constant.",
+        "The quotient rule is applied entry by entry, keeping only the Jacobian's diagonal.",
+    ),
+    (
+        ResidualBlockSkipBeforeRelu,
+        ResidualBlock,
+        (normal(127, 5, 4),),
+        "passthrough",
+        "The skip path takes the upstream gradient without the final ReLU's mask.",
+    ),
+    (
+        MlpSharedActivation,
+        Mlp,
+        (normal(128, 4, 5),),
+        "wrong-cache",
+        "One tanh object is used twice, so its second call overwrites the first call's cache.",
+    ),
+    (
+        MlpLoopBound,
+        Mlp,
+        (normal(129, 3, 5),),
+        "shape",
+        "The reverse loop stops before index 0, so the first layer is never visited.",
+    ),
+    (
+        CrossEntropyWholeColumns,
+        CrossEntropy,
+        (normal(140, 6, 4), np.array([2, 0, 3, 2, 0, 3])),
+        None,
+        "A slice in place of arange subtracts one from whole columns.",
+    ),
+    (
+        PaddedCrossEntropyCountsPadding,
+        PaddedCrossEntropy,
+        (normal(141, 2, 4, 5), np.array([[3, 1, 4, 2], [2, 4, 0, 0]])),
+        "scale",
+        "Backward averages over all tokens while forward averages over the unpadded ones.",
+    ),
+    (
+        FocalLossWeightTerm,
+        FocalLoss,
+        (normal(142, 5, 3), (normal(143, 5, 3) > 0.3).astype(float)),
+        "sign",
+        "The inner derivative of 1 - pt is missed, flipping the modulating factor's path.",
+    ),
+    (
+        HuberOneSidedTest,
+        Huber,
+        (2 * normal(144, 6, 3), normal(145, 6, 3)),
+        None,
+        "The branch test lacks abs, so large negative errors are treated as quadratic.",
+    ),
+    (
+        MulticlassHingeSingleViolation,
+        MulticlassHinge,
+        (normal(146, 5, 4), np.array([1, 3, 0, 2, 1])),
+        None,
+        "The correct class gets -1 if any margin is violated, not -1 for each violation.",
+    ),
+    (
+        KlDivergenceFusedFormula,
+        KlDivergence,
+        (softmax(0.5 * normal(147, 3, 5)), softmax(normal(148, 3, 5))),
+        None,
+        "The gradient for logits is returned although the predictions are probabilities.",
+    ),
+    (
+        KlDivergenceChainThroughRatio,
+        KlDivergence,
+        (
+            softmax(0.5 * normal(149, 3, 4)),
+            np.array([[0.7, 0.3, 0, 0], [0.1, 0.2, 0.3, 0.4], [0, 0.5, 0.25, 0.25]]),
+        ),
+        "not-finite",
+        "Differentiating through p / q gives 0 / 0 wherever a target probability is zero.",
+    ),
+    (
+        MeanDistanceEntryCount,
+        MeanDistance,
+        (normal(150, 7, 3), normal(151, 7, 3)),
+        "scale",
+        "Backward divides by the number of entries, as for MSE, instead of the number of rows.",
+    ),
+    (
+        GaussianNllVarianceGradient,
+        GaussianNll,
+        (0.7 * normal(152, 6, 2), normal(153, 6)),
+        "passthrough",
+        "The gradient for the variance is returned without the slope of exp(logVar).",
+    ),
+    (
+        PinballSwappedSlopes,
+        Pinball,
+        (normal(154, 8, 2), normal(155, 8, 2)),
+        None,
+        "The slopes are those of an error defined the other way round, so tau and 1 - tau swap.",
     ),
 ]

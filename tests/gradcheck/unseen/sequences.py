@@ -1,12 +1,11 @@
-"""Mistakes that students make in hand-written backward passes on sequences and images."""
+"""Mistakes in hand-written backward passes of layers on sequences and images."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-import nnlib
+from nnlib import BaseLayer
 
 
-def randn(seed, *shape):
+def normal(seed, *shape):
     return np.random.default_rng(seed).standard_normal(shape)
 
 
@@ -19,41 +18,39 @@ def softmax(z, axis=-1):
     return e / e.sum(axis=axis, keepdims=True)
 
 
-class Conv2d(nnlib.BaseLayer):
+class Conv2d(BaseLayer):
     def __init__(self):
-        self.w, self.b = 0.4 * randn(1, 4, 3, 3, 3), 0.1 * randn(2, 4)
+        self.w, self.b = 0.4 * normal(1, 4, 3, 3, 3), 0.1 * normal(2, 4)
         self.dw, self.db = np.zeros_like(self.w), np.zeros_like(self.b)
         self.stride, self.pad = 2, 1
 
     def forward(self, x):
-        N, _, H, W = x.shape
-        F, _, HH, WW = self.w.shape
-        s, p = self.stride, self.pad
+        p, s = self.pad, self.stride
         xPad = np.pad(x, ((0, 0), (0, 0), (p, p), (p, p)))
-        out = np.zeros((N, F, (H + 2 * p - HH) // s + 1, (W + 2 * p - WW) // s + 1))
-        for i in range(out.shape[2]):
-            for j in range(out.shape[3]):
-                window = xPad[:, :, i * s : i * s + HH, j * s : j * s + WW]
-                out[:, :, i, j] = np.tensordot(window, self.w, ([1, 2, 3], [1, 2, 3])) + self.b
+        outH, outW = (xPad.shape[2] - 3) // s + 1, (xPad.shape[3] - 3) // s + 1
+        out = np.zeros((len(x), len(self.w), outH, outW))
+        for i in range(outH):
+            for j in range(outW):
+                patch = xPad[:, :, i * s : i * s + 3, j * s : j * s + 3]
+                out[:, :, i, j] = np.einsum("nchw,fchw->nf", patch, self.w) + self.b
         self.cache = (x, xPad)
         return out
 
     def backward(self, dout):
         x, xPad = self.cache
-        H, W = x.shape[2:]
-        HH, WW = self.w.shape[2:]
-        s, p = self.stride, self.pad
+        p, s = self.pad, self.stride
+        height, width = x.shape[2:]
         dxPad = np.zeros_like(xPad)
         self.dw = np.zeros_like(self.w)
         self.db = dout.sum(axis=(0, 2, 3))
         for i in range(dout.shape[2]):
             for j in range(dout.shape[3]):
                 top, left = i * s, j * s
+                rows, cols = slice(top, top + 3), slice(left, left + 3)
                 g = dout[:, :, i, j]
-                window = xPad[:, :, top : top + HH, left : left + WW]
-                self.dw += np.tensordot(g.T, window, 1)
-                dxPad[:, :, top : top + HH, left : left + WW] += np.tensordot(g, self.w, 1)
-        return dxPad[:, :, p : p + H, p : p + W]
+                self.dw += np.einsum("nf,nchw->fchw", g, xPad[:, :, rows, cols])
+                dxPad[:, :, rows, cols] += np.einsum("nf,fchw->nchw", g, self.w)
+        return dxPad[:, :, p : p + height, p : p + width]
 
     def getParameters(self):
         return [self.w, self.b]
@@ -62,58 +59,59 @@ class Conv2d(nnlib.BaseLayer):
         return [self.dw, self.db]
 
 
-class Conv1d(nnlib.BaseLayer):
+class Conv1d(BaseLayer):
     def __init__(self):
-        self.kernel, self.bias = 0.5 * randn(3, 4, 2, 3), 0.1 * randn(4, 4)
-        self.kernelGrad, self.biasGrad = np.zeros_like(self.kernel), np.zeros_like(self.bias)
+        self.kernels, self.bias = 0.5 * normal(3, 4, 2, 3), 0.1 * normal(4, 4)
+        self.kernelGrad, self.biasGrad = np.zeros_like(self.kernels), np.zeros(4)
 
     def forward(self, signal):
-        self.windows = sliding_window_view(signal, self.kernel.shape[2], axis=2)
-        return np.einsum("bctk,ock->bot", self.windows, self.kernel) + self.bias[:, None]
+        self.signal = signal
+        out = np.zeros((len(signal), 4, signal.shape[2] - 2))
+        for n, f, c in np.ndindex(len(signal), 4, 2):
+            out[n, f] += np.correlate(signal[n, c], self.kernels[f, c], "valid")
+        return out + self.bias[:, None]
 
-    def backward(self, outputGradient):
-        size = self.kernel.shape[2]
-        self.kernelGrad = np.einsum("bctk,bot->ock", self.windows, outputGradient)
-        self.biasGrad = outputGradient.sum(axis=2).sum(axis=0)
-        padded = np.pad(outputGradient, ((0, 0), (0, 0), (size - 1, size - 1)))
-        gradWindows = sliding_window_view(padded, size, axis=2)
-        return np.einsum("botk,ock->bct", gradWindows, self.kernel[:, :, ::-1])
+    def backward(self, grad):
+        signalGrad = np.zeros_like(self.signal)
+        self.kernelGrad = np.zeros_like(self.kernels)
+        for n, f, c in np.ndindex(len(grad), 4, 2):
+            self.kernelGrad[f, c] += np.correlate(self.signal[n, c], grad[n, f], "valid")
+            signalGrad[n, c] += np.convolve(grad[n, f], self.kernels[f, c], "full")
+        self.biasGrad = grad.sum(axis=2).sum(axis=0)
+        return signalGrad
 
     def getParameters(self):
-        return [self.kernel, self.bias]
+        return [self.kernels, self.bias]
 
     def getGradients(self):
         return [self.kernelGrad, self.biasGrad]
 
 
-class Im2colConv(nnlib.BaseLayer):
+class Im2colConv(BaseLayer):
     def __init__(self):
-        self.filters = 0.5 * randn(5, 3, 2, 2, 2)
+        self.filters = 0.4 * normal(5, 4, 3, 2, 2)
         self.dFilters = np.zeros_like(self.filters)
 
-    def im2col(self, images):
-        patches = sliding_window_view(images, (2, 2), axis=(2, 3))
-        return patches.transpose(0, 2, 3, 1, 4, 5).reshape(-1, self.filters[0].size)
+    def forward(self, x):
+        windows = np.lib.stride_tricks.sliding_window_view(x, (2, 2), axis=(2, 3))
+        n, _, outH, outW = windows.shape[:4]
+        self.xShape = x.shape
+        self.cols = windows.transpose(0, 2, 3, 1, 4, 5).reshape(n * outH * outW, -1)
+        out = self.cols @ self.filters.reshape(4, -1).T
+        return out.reshape(n, outH, outW, 4).transpose(0, 3, 1, 2)
 
-    def col2im(self, cols):
-        n, c, h, w = self.shape
-        patches = cols.reshape(n, h - 1, w - 1, c, 2, 2)
-        images = np.zeros(self.shape)
-        for row, col in np.ndindex(h - 1, w - 1):
-            images[:, :, row : row + 2, col : col + 2] += patches[:, row, col]
-        return images
+    def col2im(self, dCols):
+        n, c, h, w = self.xShape
+        patches = dCols.reshape(n, h - 1, w - 1, c, 2, 2).transpose(0, 3, 1, 2, 4, 5)
+        image = np.zeros(self.xShape)
+        for a, b in np.ndindex(2, 2):
+            image[:, :, a : a + h - 1, b : b + w - 1] += patches[..., a, b]
+        return image
 
-    def forward(self, images):
-        n, _, h, w = self.shape = images.shape
-        self.cols = self.im2col(images)
-        flat = self.cols @ self.filters.reshape(len(self.filters), -1).T
-        return flat.reshape(n, h - 1, w - 1, -1).transpose(0, 3, 1, 2)
-
-    def backward(self, grad):
-        numFilters = len(self.filters)
-        flat = grad.transpose(0, 2, 3, 1).reshape(-1, numFilters)
-        self.dFilters = (flat.T @ self.cols).reshape(self.filters.shape)
-        return self.col2im(flat @ self.filters.reshape(numFilters, -1))
+    def backward(self, dOut):
+        dFlat = dOut.transpose(0, 2, 3, 1).reshape(-1, 4)
+        self.dFilters = (dFlat.T @ self.cols).reshape(self.filters.shape)
+        return self.col2im(dFlat @ self.filters.reshape(4, -1))
 
     def getParameters(self):
         return [self.filters]
@@ -122,205 +120,278 @@ class Im2colConv(nnlib.BaseLayer):
         return [self.dFilters]
 
 
-class MaxPool2d(nnlib.BaseLayer):
-    def forward(self, aPrev):
-        m, nH, nW, nC = aPrev.shape
-        self.aPrev = aPrev
-        return aPrev.reshape(m, nH // 2, 2, nW // 2, 2, nC).max(axis=(2, 4))
+class CausalDilatedConv(BaseLayer):
+    def __init__(self):
+        self.taps, self.dilation = 0.5 * normal(6, 3, 4, 5), 2
+        self.dTaps = np.zeros_like(self.taps)
+
+    def forward(self, x):
+        steps, d = x.shape[1], self.dilation
+        self.padded = np.pad(x, ((0, 0), (2 * d, 0), (0, 0)))
+        return sum(self.padded[:, k * d : k * d + steps] @ self.taps[k] for k in range(3))
+
+    def backward(self, dy):
+        steps, d = dy.shape[1], self.dilation
+        dPadded = np.zeros_like(self.padded)
+        for k in range(3):
+            seen = self.padded[:, k * d : k * d + steps]
+            self.dTaps[k] = np.tensordot(seen, dy, axes=([0, 1], [0, 1]))
+            dPadded[:, k * d : k * d + steps] += dy @ self.taps[k].T
+        return dPadded[:, 2 * d :]
+
+    def getParameters(self):
+        return [self.taps]
+
+    def getGradients(self):
+        return [self.dTaps]
+
+
+class TransposedConv1d(BaseLayer):
+    def __init__(self):
+        self.weight, self.bias = 0.5 * normal(7, 3, 2, 3), 0.1 * normal(8, 2)
+        self.gradWeight, self.gradBias = np.zeros_like(self.weight), np.zeros(2)
+
+    def forward(self, x):
+        self.x = x
+        y = np.zeros((len(x), 2, 2 * x.shape[2] + 1))
+        for t in range(x.shape[2]):
+            y[:, :, 2 * t : 2 * t + 3] += np.einsum("bi,iok->bok", x[:, :, t], self.weight)
+        return y + self.bias[:, None]
+
+    def backward(self, gradOutput):
+        gradInput = np.zeros_like(self.x)
+        self.gradWeight.fill(0)
+        self.gradBias.fill(0)
+        for t in range(self.x.shape[2]):
+            window = gradOutput[:, :, 2 * t : 2 * t + 3]
+            gradInput[:, :, t] = np.einsum("bok,iok->bi", window, self.weight)
+            self.gradWeight += np.einsum("bi,bok->iok", self.x[:, :, t], window)
+        self.gradBias += gradOutput.sum(axis=(0, 2))
+        return gradInput
+
+    def getParameters(self):
+        return [self.weight, self.bias]
+
+    def getGradients(self):
+        return [self.gradWeight, self.gradBias]
+
+
+class MaxPool2d(BaseLayer):
+    def forward(self, a):
+        self.a = a
+        m, h, w, c = a.shape
+        return a.reshape(m, h // 2, 2, w // 2, 2, c).max(axis=(2, 4))
 
     def backward(self, dA):
-        dAPrev = np.zeros(self.aPrev.shape)
+        dPrev = np.zeros_like(self.a)
         for i, h, w, c in np.ndindex(dA.shape):
-            vert, horiz = slice(2 * h, 2 * h + 2), slice(2 * w, 2 * w + 2)
-            aSlice = self.aPrev[i, vert, horiz, c]
-            mask = aSlice == np.max(aSlice)
-            dAPrev[i, vert, horiz, c] += mask / mask.sum() * dA[i, h, w, c]
-        return dAPrev
+            rows, cols = slice(2 * h, 2 * h + 2), slice(2 * w, 2 * w + 2)
+            window = self.a[i, rows, cols, c]
+            mask = window == window.max()
+            dPrev[i, rows, cols, c] += mask / mask.sum() * dA[i, h, w, c]
+        return dPrev
 
 
-class MaxOverTime(nnlib.BaseLayer):
-    def forward(self, states):
-        self.states = states
-        self.pooled = states.max(axis=1)
-        return self.pooled
+class OverlappingMaxPool1d(BaseLayer):
+    def forward(self, x):
+        windows = np.lib.stride_tricks.sliding_window_view(x, 3, axis=2)[:, :, ::2]
+        self.saved = {"shape": x.shape, "argmax": windows.argmax(axis=3)}
+        return windows.max(axis=3)
 
-    def backward(self, dPooled):
-        winners = (self.states == self.pooled[:, None, :]).astype(float)
-        share = dPooled / winners.sum(axis=1)
-        return winners * share[:, None, :]
+    def backward(self, upstream):
+        dx = np.zeros(self.saved["shape"])
+        n, c, t = np.indices(upstream.shape)
+        where = 2 * t + self.saved["argmax"]
+        np.add.at(dx, (n, c, where), upstream)
+        return dx
 
 
-class AvgPool2d(nnlib.BaseLayer):
-    poolSize = 2
+class AvgPool2d(BaseLayer):
+    size = 2
 
     def forward(self, x):
         n, c, h, w = x.shape
-        k = self.poolSize
+        k = self.size
         return x.reshape(n, c, h // k, k, w // k, k).mean(axis=(3, 5))
 
-    def backward(self, dy):
-        spread = dy.repeat(self.poolSize, axis=2).repeat(self.poolSize, axis=3)
-        return spread / self.poolSize**2
+    def backward(self, delta):
+        spread = delta.repeat(self.size, axis=2).repeat(self.size, axis=3)
+        return spread / self.size**2
 
 
-class ReflectPad1d(nnlib.BaseLayer):
-    width = 2
-
+class ReflectPad1d(BaseLayer):
     def forward(self, x):
-        return np.pad(x, ((0, 0), (0, 0), (self.width, self.width)), mode="reflect")
+        return np.pad(x, ((0, 0), (0, 0), (2, 2)), mode="reflect")
+
+    def backward(self, g):
+        dx = g[..., 2:-2].copy()
+        dx[..., 1:3] += g[..., :2][..., ::-1]
+        dx[..., -3:-1] += g[..., -2:][..., ::-1]
+        return dx
+
+
+class NearestUpsample(BaseLayer):
+    def forward(self, x):
+        self.shape = x.shape
+        return x.repeat(2, axis=2).repeat(2, axis=3)
 
     def backward(self, gradOut):
-        p = self.width
-        gradIn = gradOut[..., p:-p].copy()
-        gradIn[..., 1 : p + 1] += gradOut[..., :p][..., ::-1]
-        gradIn[..., -p - 1 : -1] += gradOut[..., -p:][..., ::-1]
-        return gradIn
+        n, c, h, w = self.shape
+        blocks = gradOut.reshape(n, c, h, 2, w, 2)
+        return blocks.sum(axis=(3, 5))
 
 
-class Upsample2d(nnlib.BaseLayer):
-    factor = 2
+class PixelShuffle(BaseLayer):
+    def forward(self, x):
+        n, c, h, w = self.shape = x.shape
+        y = x.reshape(n, c // 4, 2, 2, h, w).transpose(0, 1, 4, 2, 5, 3)
+        return y.reshape(n, c // 4, 2 * h, 2 * w)
 
-    def forward(self, image):
-        self.inShape = image.shape
-        return image.repeat(self.factor, axis=2).repeat(self.factor, axis=3)
-
-    def backward(self, delta):
-        n, c, h, w = self.inShape
-        f = self.factor
-        return delta.reshape(n, c, h, f, w, f).sum(axis=(3, 5))
+    def backward(self, dy):
+        n, c, h, w = self.shape
+        dy = dy.reshape(n, c // 4, h, 2, w, 2)
+        dy = dy.transpose(0, 1, 3, 5, 2, 4)
+        return dy.reshape(self.shape)
 
 
-class Embedding(nnlib.BaseLayer):
+class Embedding(BaseLayer):
     def __init__(self):
-        self.table = randn(6, 7, 3)
-        self.tableGrad = np.zeros_like(self.table)
+        self.table = normal(9, 7, 4)
+        self.dTable = np.zeros_like(self.table)
 
-    def forward(self, tokenIds):
-        self.tokenIds = tokenIds
-        return self.table[tokenIds]
+    def forward(self, ids):
+        self.ids = ids
+        return self.table[ids]
 
-    def backward(self, outputGradient):
-        self.tableGrad.fill(0.0)
-        np.add.at(self.tableGrad, self.tokenIds, outputGradient)
+    def backward(self, dout):
+        self.dTable = np.zeros_like(self.table)
+        np.add.at(self.dTable, self.ids, dout)
         return None
 
     def getParameters(self):
         return [self.table]
 
     def getGradients(self):
-        return [self.tableGrad]
+        return [self.dTable]
 
 
-class LearnedPositions(nnlib.BaseLayer):
+class MeanEmbeddingBag(BaseLayer):
     def __init__(self):
-        self.positions = 0.1 * randn(7, 8, 4)
-        self.dPositions = np.zeros_like(self.positions)
+        self.vectors = normal(10, 7, 4)
+        self.vectorGrads = np.zeros_like(self.vectors)
 
-    def forward(self, x):
-        _, length, dModel = x.shape
-        return x * np.sqrt(dModel) + self.positions[:length]
+    def forward(self, tokens):
+        self.tokens, self.keep = tokens, tokens != 0
+        total = (self.vectors[tokens] * self.keep[..., None]).sum(axis=1)
+        return total / self.keep.sum(axis=1, keepdims=True)
 
-    def backward(self, dOut):
-        length = dOut.shape[1]
-        self.dPositions[:] = 0
-        self.dPositions[:length] = dOut.sum(axis=0)
-        return dOut * np.sqrt(dOut.shape[2])
+    def backward(self, outputGradient):
+        self.vectorGrads[:] = 0
+        for sentence, keep, g in zip(self.tokens, self.keep, outputGradient, strict=True):
+            words = sentence[keep]
+            for word in words:
+                self.vectorGrads[word] += g / len(words)
+        return None
 
     def getParameters(self):
-        return [self.positions]
+        return [self.vectors]
 
     def getGradients(self):
-        return [self.dPositions]
+        return [self.vectorGrads]
 
 
-class Rotary(nnlib.BaseLayer):
-    def forward(self, x):
-        _, steps, dim = x.shape
-        angles = np.outer(np.arange(steps), 100.0 ** (-np.arange(0, dim, 2) / dim))
-        self.cos, self.sin = np.cos(angles), np.sin(angles)
-        x1, x2 = np.split(x, 2, axis=-1)
-        return np.concatenate([x1 * self.cos - x2 * self.sin, x1 * self.sin + x2 * self.cos], -1)
-
-    def backward(self, g):
-        g1, g2 = np.split(g, 2, axis=-1)
-        cos, sin = self.cos, self.sin
-        return np.concatenate([g1 * cos + g2 * sin, g2 * cos - g1 * sin], -1)
-
-
-class Rnn(nnlib.BaseLayer):
+class Rnn(BaseLayer):
     def __init__(self):
-        self.Wxh, self.Whh, self.bh = 0.5 * randn(8, 3, 4), 0.5 * randn(9, 4, 4), 0.1 * randn(10, 4)
-        self.dWxh, self.dWhh, self.dbh = (np.zeros_like(p) for p in self.getParameters())
+        self.wxh, self.whh = 0.5 * normal(11, 3, 4), 0.5 * normal(12, 4, 4)
+        self.bh = 0.1 * normal(13, 4)
+        self.dWxh, self.dWhh, self.dBh = (np.zeros_like(p) for p in (self.wxh, self.whh, self.bh))
 
     def forward(self, xs):
-        self.xs, self.hs = xs, {-1: np.zeros((len(xs), len(self.bh)))}
+        hs = {-1: np.zeros((len(xs), 4))}
         for t in range(xs.shape[1]):
-            self.hs[t] = np.tanh(xs[:, t] @ self.Wxh + self.hs[t - 1] @ self.Whh + self.bh)
-        return np.stack([self.hs[t] for t in range(xs.shape[1])], axis=1)
+            hs[t] = np.tanh(xs[:, t] @ self.wxh + hs[t - 1] @ self.whh + self.bh)
+        self.xs, self.hs = xs, hs
+        return np.stack([hs[t] for t in range(xs.shape[1])], axis=1)
 
     def backward(self, dhs):
         xs, hs = self.xs, self.hs
-        self.dWxh, self.dWhh, self.dbh = (np.zeros_like(p) for p in self.getParameters())
+        self.dWxh, self.dWhh, self.dBh = (np.zeros_like(p) for p in (self.wxh, self.whh, self.bh))
         dxs, dhNext = np.zeros_like(xs), np.zeros_like(hs[0])
         for t in reversed(range(xs.shape[1])):
             dh = dhs[:, t] + dhNext
             dRaw = (1 - hs[t] ** 2) * dh
-            self.dbh += dRaw.sum(axis=0)
+            self.dBh += dRaw.sum(axis=0)
             self.dWxh += xs[:, t].T @ dRaw
             self.dWhh += hs[t - 1].T @ dRaw
-            dxs[:, t] = dRaw @ self.Wxh.T
-            dhNext = dRaw @ self.Whh.T
+            dxs[:, t] = dRaw @ self.wxh.T
+            dhNext = dRaw @ self.whh.T
         return dxs
 
     def getParameters(self):
-        return [self.Wxh, self.Whh, self.bh]
+        return [self.wxh, self.whh, self.bh]
 
     def getGradients(self):
-        return [self.dWxh, self.dWhh, self.dbh]
+        return [self.dWxh, self.dWhh, self.dBh]
 
 
-class Gru(nnlib.BaseLayer):
+class BidirectionalRnn(BaseLayer):
     def __init__(self):
-        shapes = {
-            "Wz": (3, 5),
-            "Wr": (3, 5),
-            "Wn": (3, 5),
-            "Uz": (5, 5),
-            "Ur": (5, 5),
-            "Un": (5, 5),
-        }
-        self.params = {k: 0.5 * randn(20 + i, *s) for i, (k, s) in enumerate(shapes.items())}
-        self.grads = {k: np.zeros_like(v) for k, v in self.params.items()}
+        self.ahead, self.behind = Rnn(), Rnn()
+        self.behind.wxh, self.behind.whh = 0.5 * normal(14, 3, 4), 0.5 * normal(15, 4, 4)
 
-    def forward(self, inputs):
-        p, self.steps, outputs = self.params, [], []
-        h = np.zeros((inputs.shape[1], 5))
-        for x in inputs:
-            z = sigmoid(x @ p["Wz"] + h @ p["Uz"])
-            r = sigmoid(x @ p["Wr"] + h @ p["Ur"])
-            n = np.tanh(x @ p["Wn"] + (r * h) @ p["Un"])
-            self.steps.append((x, h, z, r, n))
-            h = (1 - z) * n + z * h
-            outputs.append(h)
-        return np.array(outputs)
+    def forward(self, x):
+        left = self.ahead.forward(x)
+        right = self.behind.forward(x[:, ::-1])[:, ::-1]
+        return np.concatenate([left, right], axis=2)
 
-    def backward(self, dOutputs):
-        p, dInputs, carry = self.params, [], 0.0
-        g = {name: np.zeros_like(value) for name, value in p.items()}
+    def backward(self, grad):
+        dLeft, dRight = np.split(grad, 2, axis=2)
+        fromLeft = self.ahead.backward(dLeft)
+        fromRight = self.behind.backward(dRight[:, ::-1])[:, ::-1]
+        return fromLeft + fromRight
+
+    def getParameters(self):
+        return self.ahead.getParameters() + self.behind.getParameters()
+
+    def getGradients(self):
+        return self.ahead.getGradients() + self.behind.getGradients()
+
+
+class Gru(BaseLayer):
+    def __init__(self):
+        shapes = {"wz": (3, 4), "wr": (3, 4), "wn": (3, 4)}
+        shapes |= {"uz": (4, 4), "ur": (4, 4), "un": (4, 4)}
+        self.params = {k: 0.6 * normal(20 + i, *s) for i, (k, s) in enumerate(shapes.items())}
+        self.grads = {k: np.zeros(s) for k, s in shapes.items()}
+
+    def forward(self, x):
+        p, h = self.params, np.zeros((len(x), 4))
+        self.steps, states = [], []
+        for xt in x.swapaxes(0, 1):
+            z = sigmoid(xt @ p["wz"] + h @ p["uz"])
+            r = sigmoid(xt @ p["wr"] + h @ p["ur"])
+            n = np.tanh(xt @ p["wn"] + (r * h) @ p["un"])
+            self.steps.append((xt, h, z, r, n))
+            h = z * h + (1 - z) * n
+            states.append(h)
+        return np.stack(states, axis=1)
+
+    def backward(self, dStates):
+        p, dh, dxs = self.params, 0.0, []
+        self.grads = {k: np.zeros_like(v) for k, v in p.items()}
         for t in range(len(self.steps) - 1, -1, -1):
-            x, hPrev, z, r, n = self.steps[t]
-            dh = dOutputs[t] + carry
+            xt, hPrev, z, r, n = self.steps[t]
+            dh = dh + dStates[:, t]
             dn = dh * (1 - z) * (1 - n**2)
             dz = dh * (hPrev - n) * z * (1 - z)
-            dGated = dn @ p["Un"].T
+            dGated = dn @ p["un"].T
             dr = dGated * hPrev * r * (1 - r)
             for gate, d, state in (("z", dz, hPrev), ("r", dr, hPrev), ("n", dn, r * hPrev)):
-                g["W" + gate] += x.T @ d
-                g["U" + gate] += state.T @ d
-            dInputs.append(dz @ p["Wz"].T + dr @ p["Wr"].T + dn @ p["Wn"].T)
-            carry = dh * z + dGated * r + dz @ p["Uz"].T + dr @ p["Ur"].T
-        self.grads = g
-        return np.array(dInputs[::-1])
+                self.grads["w" + gate] += xt.T @ d
+                self.grads["u" + gate] += state.T @ d
+            dxs.append(dz @ p["wz"].T + dr @ p["wr"].T + dn @ p["wn"].T)
+            dh = dh * z + dGated * r + dz @ p["uz"].T + dr @ p["ur"].T
+        return np.stack(dxs[::-1], axis=1)
 
     def getParameters(self):
         return list(self.params.values())
@@ -329,156 +400,217 @@ class Gru(nnlib.BaseLayer):
         return [self.grads[name] for name in self.params]
 
 
-class Lstm(nnlib.BaseLayer):
-    hiddenSize = 3
-
+class Lstm(BaseLayer):
     def __init__(self):
-        self.W, self.b = 0.6 * randn(30, 8, 12), 0.2 * randn(31, 12)
-        self.dW, self.db = np.zeros_like(self.W), np.zeros_like(self.b)
+        self.wx, self.wh = 0.5 * normal(30, 3, 16), 0.5 * normal(31, 4, 16)
+        self.b = 0.1 * normal(32, 16)
+        self.dwx, self.dwh, self.db = np.zeros((3, 16)), np.zeros((4, 16)), np.zeros(16)
 
     def forward(self, x):
-        N, T, _ = x.shape
-        h, c = np.zeros((N, self.hiddenSize)), np.zeros((N, self.hiddenSize))
-        self.caches, out = [], np.zeros((N, T, self.hiddenSize))
-        for t in range(T):
-            concat, prevC = np.hstack([h, x[:, t]]), c
-            ai, af, ao, ag = np.split(concat @ self.W + self.b, 4, axis=1)
+        h, c = np.zeros((len(x), 4)), np.zeros((len(x), 4))
+        out = np.zeros((*x.shape[:2], 4))
+        self.caches = []
+        for t in range(x.shape[1]):
+            ai, af, ao, ag = np.split(x[:, t] @ self.wx + h @ self.wh + self.b, 4, axis=1)
             i, f, o, g = sigmoid(ai), sigmoid(af), sigmoid(ao), np.tanh(ag)
-            c = f * prevC + i * g
-            h = o * np.tanh(c)
+            nextC = f * c + i * g
+            self.caches.append((x[:, t], h, c, nextC, i, f, o, g))
+            h, c = o * np.tanh(nextC), nextC
             out[:, t] = h
-            self.caches.append((concat, i, f, o, g, prevC, c))
         return out
 
     def stepBackward(self, dNextH, dNextC, cache):
-        concat, i, f, o, g, prevC, nextC = cache
+        x, prevH, prevC, nextC, i, f, o, g = cache
         dc = dNextC + dNextH * o * (1 - np.tanh(nextC) ** 2)
         dai = dc * g * i * (1 - i)
         daf = dc * prevC * f * (1 - f)
         dao = dNextH * np.tanh(nextC) * o * (1 - o)
         dag = dc * i * (1 - g**2)
         da = np.hstack([dai, daf, dao, dag])
-        dPrevH, dx = np.split(da @ self.W.T, [self.hiddenSize], axis=1)
-        return dx, dPrevH, dc * f, concat.T @ da, da.sum(axis=0)
+        self.dwx += x.T @ da
+        self.dwh += prevH.T @ da
+        self.db += da.sum(axis=0)
+        return da @ self.wx.T, da @ self.wh.T, dc * f
 
-    def backward(self, dh):
-        self.dW, self.db = np.zeros_like(self.W), np.zeros_like(self.b)
-        dPrevH, dPrevC, dxs = np.zeros_like(dh[:, 0]), np.zeros_like(dh[:, 0]), []
-        for t in reversed(range(dh.shape[1])):
-            total = dh[:, t] + dPrevH
-            dx, dPrevH, dPrevC, dW, db = self.stepBackward(total, dPrevC, self.caches[t])
-            self.dW += dW
-            self.db += db
-            dxs.insert(0, dx)
-        return np.stack(dxs, axis=1)
+    def backward(self, dout):
+        n, steps, hidden = dout.shape
+        self.dwx, self.dwh, self.db = np.zeros((3, 16)), np.zeros((4, 16)), np.zeros(16)
+        dx = np.zeros((n, steps, 3))
+        dh, dc = np.zeros((n, hidden)), np.zeros((n, hidden))
+        for t in range(steps - 1, -1, -1):
+            total = dout[:, t]
+            total = total + dh
+            dx[:, t], dh, dc = self.stepBackward(total, dc, self.caches[t])
+        return dx
 
     def getParameters(self):
-        return [self.W, self.b]
+        return [self.wx, self.wh, self.b]
 
     def getGradients(self):
-        return [self.dW, self.db]
+        return [self.dwx, self.dwh, self.db]
 
 
-class SelfAttention(nnlib.BaseLayer):
+class SelfAttention(BaseLayer):
     def __init__(self):
-        self.wQ, self.wK, self.wV = (0.5 * randn(40 + i, 5, 3) for i in range(3))
-        self.dwQ, self.dwK, self.dwV = (np.zeros((5, 3)) for _ in range(3))
+        self.wq, self.wk, self.wv = (0.5 * normal(40 + i, 4, 3) for i in range(3))
+        self.dWq, self.dWk, self.dWv = (np.zeros((4, 3)) for _ in range(3))
 
     def forward(self, x):
-        q, k, v = x @ self.wQ, x @ self.wK, x @ self.wV
+        q, k, v = x @ self.wq, x @ self.wk, x @ self.wv
         attn = softmax(q @ k.swapaxes(1, 2) / np.sqrt(q.shape[-1]))
-        self.saved = {"x": x, "q": q, "k": k, "v": v, "attn": attn}
+        self.cache = x, q, k, v, attn
         return attn @ v
 
-    def backward(self, dContext):
-        x, q, k, v, attn = (self.saved[name] for name in ("x", "q", "k", "v", "attn"))
-        dV = attn.swapaxes(1, 2) @ dContext
-        dAttn = dContext @ v.swapaxes(1, 2)
+    def backward(self, dOut):
+        x, q, k, v, attn = self.cache
+        dV = attn.swapaxes(1, 2) @ dOut
+        dAttn = dOut @ v.swapaxes(1, 2)
         dScores = attn * (dAttn - (dAttn * attn).sum(axis=-1, keepdims=True))
-        dQ = dScores @ k / np.sqrt(q.shape[-1])
-        dK = dScores.swapaxes(1, 2) @ q / np.sqrt(q.shape[-1])
-        self.dwQ, self.dwK, self.dwV = (np.einsum("btd,bte->de", x, d) for d in (dQ, dK, dV))
-        return dQ @ self.wQ.T + dK @ self.wK.T + dV @ self.wV.T
+        dScores = dScores / np.sqrt(q.shape[-1])
+        dQ = dScores @ k
+        dK = dScores.swapaxes(1, 2) @ q
+        self.dWq, self.dWk, self.dWv = (np.einsum("btd,bte->de", x, d) for d in (dQ, dK, dV))
+        return dQ @ self.wq.T + dK @ self.wk.T + dV @ self.wv.T
 
     def getParameters(self):
-        return [self.wQ, self.wK, self.wV]
+        return [self.wq, self.wk, self.wv]
 
     def getGradients(self):
-        return [self.dwQ, self.dwK, self.dwV]
+        return [self.dWq, self.dWk, self.dWv]
 
 
-class CausalMultiHead(nnlib.BaseLayer):
-    nHead = 2
+class CausalMultiHead(BaseLayer):
+    heads = 2
 
     def __init__(self):
-        self.wQkv, self.wProj = 0.4 * randn(50, 8, 24), 0.4 * randn(51, 8, 8)
-        self.gQkv, self.gProj = np.zeros_like(self.wQkv), np.zeros_like(self.wProj)
+        self.qkv, self.proj = 0.4 * normal(44, 6, 18), 0.4 * normal(45, 6, 6)
+        self.qkvGrad, self.projGrad = np.zeros((6, 18)), np.zeros((6, 6))
 
     def splitHeads(self, a):
-        return a.reshape(*a.shape[:2], self.nHead, -1).transpose(0, 2, 1, 3)
+        return a.reshape(*a.shape[:2], self.heads, -1).transpose(0, 2, 1, 3)
 
     def mergeHeads(self, a):
-        return a.transpose(0, 2, 1, 3).reshape(a.shape[0], a.shape[2], -1)
+        return a.transpose(0, 2, 1, 3).reshape(len(a), a.shape[2], -1)
 
     def forward(self, x):
-        T = x.shape[1]
-        q, k, v = map(self.splitHeads, np.split(x @ self.wQkv, 3, axis=-1))
-        logits = np.einsum("bhid,bhjd->bhij", q, k) * q.shape[-1] ** -0.5
-        att = softmax(np.where(np.tri(T, dtype=bool), logits, -1e9))
-        y = self.mergeHeads(att @ v)
-        self.ctx = x, q, k, v, att, y
-        return y @ self.wProj
+        q, k, v = map(self.splitHeads, np.split(x @ self.qkv, 3, axis=-1))
+        scores = np.einsum("bhid,bhjd->bhij", q, k) / np.sqrt(x.shape[-1] // self.heads)
+        p = softmax(np.where(np.tri(x.shape[1], dtype=bool), scores, -1e9))
+        self.memo = {"x": x, "q": q, "k": k, "v": v, "p": p, "context": self.mergeHeads(p @ v)}
+        return self.memo["context"] @ self.proj
 
-    def backward(self, gOut):
-        x, q, k, v, att, y = self.ctx
-        self.gProj = np.einsum("btc,bte->ce", y, gOut)
-        gY = self.splitHeads(gOut @ self.wProj.T)
-        gAtt = np.einsum("bhid,bhjd->bhij", gY, v)
-        gLogits = att * (gAtt - np.sum(att * gAtt, axis=-1, keepdims=True))
-        gLogits *= q.shape[-1] ** -0.5
-        gQ = np.einsum("bhij,bhjd->bhid", gLogits, k)
-        gK = np.einsum("bhij,bhid->bhjd", gLogits, q)
-        gV = np.einsum("bhij,bhid->bhjd", att, gY)
-        gAll = np.concatenate([self.mergeHeads(g) for g in (gQ, gK, gV)], axis=-1)
-        self.gQkv = np.einsum("btc,bte->ce", x, gAll)
-        return gAll @ self.wQkv.T
+    def backward(self, g):
+        m, width = self.memo, g.shape[-1]
+        self.projGrad = np.einsum("bti,bto->io", m["context"], g)
+        gHeads = self.splitHeads(g @ self.proj.T)
+        gp = np.einsum("bhid,bhjd->bhij", gHeads, m["v"])
+        gs = m["p"] * (gp - np.sum(gp * m["p"], axis=-1, keepdims=True))
+        gs /= np.sqrt(width // self.heads)
+        gq = np.einsum("bhij,bhjd->bhid", gs, m["k"])
+        gk = np.einsum("bhij,bhid->bhjd", gs, m["q"])
+        gv = np.einsum("bhij,bhid->bhjd", m["p"], gHeads)
+        gAll = np.concatenate([self.mergeHeads(a) for a in (gq, gk, gv)], axis=-1)
+        self.qkvGrad = np.einsum("bti,bto->io", m["x"], gAll)
+        return gAll @ self.qkv.T
 
     def getParameters(self):
-        return [self.wQkv, self.wProj]
+        return [self.qkv, self.proj]
 
     def getGradients(self):
-        return [self.gQkv, self.gProj]
+        return [self.qkvGrad, self.projGrad]
 
 
-class AttentionPooling(nnlib.BaseLayer):
+class AdditiveAttentionPool(BaseLayer):
     def __init__(self):
-        self.proj, self.query = 0.6 * randn(60, 4, 3), randn(61, 3)
-        self.projGrad, self.queryGrad = np.zeros_like(self.proj), np.zeros_like(self.query)
+        self.w, self.query = 0.6 * normal(46, 4, 3), normal(47, 3)
+        self.dw, self.dQuery = np.zeros((4, 3)), np.zeros(3)
 
-    def forward(self, memory):
-        self.memory = memory
-        self.energy = np.tanh(memory @ self.proj)
+    def forward(self, states):
+        self.states, self.energy = states, np.tanh(states @ self.w)
         self.alpha = softmax(self.energy @ self.query)
-        return np.sum(self.alpha[..., None] * memory, axis=1)
+        return np.einsum("bt,btd->bd", self.alpha, states)
 
-    def backward(self, summaryGrad):
-        alphaGrad = np.sum(self.memory * summaryGrad[:, None], axis=2)
-        scoreGrad = self.alpha * (alphaGrad - np.sum(self.alpha * alphaGrad, 1, keepdims=True))
-        self.queryGrad = np.tensordot(scoreGrad, self.energy, 2)
-        hiddenGrad = scoreGrad[..., None] * self.query * (1 - self.energy**2)
-        self.projGrad = np.tensordot(self.memory, hiddenGrad, ([0, 1], [0, 1]))
-        return self.alpha[..., None] * summaryGrad[:, None] + hiddenGrad @ self.proj.T
+    def backward(self, dContext):
+        dAlpha = np.einsum("bd,btd->bt", dContext, self.states)
+        dScore = self.alpha * (dAlpha - np.sum(self.alpha * dAlpha, axis=1, keepdims=True))
+        self.dQuery = np.einsum("bt,bta->a", dScore, self.energy)
+        dPre = dScore[..., None] * self.query * (1 - self.energy**2)
+        self.dw = np.einsum("btd,bta->da", self.states, dPre)
+        return self.alpha[..., None] * dContext[:, None] + dPre @ self.w.T
 
     def getParameters(self):
-        return [self.proj, self.query]
+        return [self.w, self.query]
 
     def getGradients(self):
-        return [self.projGrad, self.queryGrad]
+        return [self.dw, self.dQuery]
 
 
-class SpatialBatchNorm(nnlib.BaseLayer):
+class LearnedPositions(BaseLayer):
     def __init__(self):
-        self.gamma, self.beta = 1 + 0.3 * randn(70, 3), 0.1 * randn(71, 3)
+        self.positions = 0.3 * normal(48, 8, 4)
+        self.dPositions = np.zeros_like(self.positions)
+
+    def forward(self, x):
+        return x + self.positions[: x.shape[1]]
+
+    def backward(self, grad):
+        self.dPositions = np.zeros_like(self.positions)
+        self.dPositions[: grad.shape[1]] = grad.sum(axis=0)
+        return grad
+
+    def getParameters(self):
+        return [self.positions]
+
+    def getGradients(self):
+        return [self.dPositions]
+
+
+class RotaryPositions(BaseLayer):
+    def rotateHalf(self, a):
+        first, second = np.split(a, 2, axis=-1)
+        return np.concatenate([-second, first], axis=-1)
+
+    def forward(self, x):
+        _, steps, dim = x.shape
+        angles = np.tile(np.outer(np.arange(steps), 100.0 ** (-np.arange(0, dim, 2) / dim)), 2)
+        self.cos, self.sin = np.cos(angles), np.sin(angles)
+        return x * self.cos + self.rotateHalf(x) * self.sin
+
+    def backward(self, dy):
+        return dy * self.cos - self.rotateHalf(dy) * self.sin
+
+
+class SqueezeExcite(BaseLayer):
+    def __init__(self):
+        self.down, self.up = normal(50, 3, 2), normal(51, 2, 3)
+        self.dDown, self.dUp = np.zeros((3, 2)), np.zeros((2, 3))
+
+    def forward(self, x):
+        pooled = x.mean(axis=(2, 3))
+        hidden = np.maximum(pooled @ self.down, 0)
+        gate = sigmoid(hidden @ self.up)
+        self.kept = (x, pooled, hidden, gate)
+        return x * gate[:, :, None, None]
+
+    def backward(self, dy):
+        x, pooled, hidden, gate = self.kept
+        dLogit = (dy * x).sum(axis=(2, 3)) * gate * (1 - gate)
+        self.dUp = hidden.T @ dLogit
+        dHidden = (dLogit @ self.up.T) * (hidden > 0)
+        self.dDown = pooled.T @ dHidden
+        dPooled = dHidden @ self.down.T / (x.shape[2] * x.shape[3])
+        return dy * gate[:, :, None, None] + dPooled[:, :, None, None]
+
+    def getParameters(self):
+        return [self.down, self.up]
+
+    def getGradients(self):
+        return [self.dDown, self.dUp]
+
+
+class SpatialBatchNorm(BaseLayer):
+    def __init__(self):
+        self.gamma, self.beta = 1 + 0.3 * normal(52, 3), 0.2 * normal(53, 3)
         self.dGamma, self.dBeta = np.zeros(3), np.zeros(3)
 
     def forward(self, x):
@@ -488,11 +620,10 @@ class SpatialBatchNorm(nnlib.BaseLayer):
 
     def backward(self, dout):
         axes = (0, 2, 3)
-        m = dout.shape[0] * dout.shape[2] * dout.shape[3]
-        self.dGamma, self.dBeta = (dout * self.xHat).sum(axes), dout.sum(axes)
-        dxHat = dout * self.gamma[:, None, None]
-        sum1, sum2 = dxHat.sum(axes, keepdims=True), (dxHat * self.xHat).sum(axes, keepdims=True)
-        return (m * dxHat - sum1 - self.xHat * sum2) / (m * self.std)
+        count = dout.size // dout.shape[1]
+        self.dGamma, self.dBeta = (dout * self.xHat).sum(axis=axes), dout.sum(axis=axes)
+        correction = self.dBeta[:, None, None] + self.xHat * self.dGamma[:, None, None]
+        return self.gamma[:, None, None] / self.std * (dout - correction / count)
 
     def getParameters(self):
         return [self.gamma, self.beta]
@@ -501,583 +632,763 @@ class SpatialBatchNorm(nnlib.BaseLayer):
         return [self.dGamma, self.dBeta]
 
 
-class Conv2dAttemptA(Conv2d):
+class Conv2dCrop(Conv2d):
     def backward(self, dout):
         x, xPad = self.cache
-        H, W = x.shape[2:]
-        HH, WW = self.w.shape[2:]
-        p = self.pad
-        dxPad = np.zeros_like(xPad)
-        self.dw = np.zeros_like(self.w)
-        self.db = dout.sum(axis=(0, 2, 3))
-        for i in range(dout.shape[2]):
-            for j in range(dout.shape[3]):
-                top, left = i, j  # WRONG
-                g = dout[:, :, i, j]
-                window = xPad[:, :, top : top + HH, left : left + WW]
-                self.dw += np.tensordot(g.T, window, 1)
-                dxPad[:, :, top : top + HH, left : left + WW] += np.tensordot(g, self.w, 1)
-        return dxPad[:, :, p : p + H, p : p + W]
-
-
-class Conv2dAttemptB(Conv2d):
-    def backward(self, dout):
-        x, xPad = self.cache
-        H, W = x.shape[2:]
-        HH, WW = self.w.shape[2:]
         s = self.stride
+        height, width = x.shape[2:]
         dxPad = np.zeros_like(xPad)
         self.dw = np.zeros_like(self.w)
         self.db = dout.sum(axis=(0, 2, 3))
         for i in range(dout.shape[2]):
             for j in range(dout.shape[3]):
                 top, left = i * s, j * s
+                rows, cols = slice(top, top + 3), slice(left, left + 3)
                 g = dout[:, :, i, j]
-                window = xPad[:, :, top : top + HH, left : left + WW]
-                self.dw += np.tensordot(g.T, window, 1)
-                dxPad[:, :, top : top + HH, left : left + WW] += np.tensordot(g, self.w, 1)
-        return dxPad[:, :, :H, :W]  # WRONG
+                self.dw += np.einsum("nf,nchw->fchw", g, xPad[:, :, rows, cols])
+                dxPad[:, :, rows, cols] += np.einsum("nf,fchw->nchw", g, self.w)
+        return dxPad[:, :, :height, :width]  # WRONG
 
 
-class Conv1dAttemptA(Conv1d):
-    def backward(self, outputGradient):
-        size = self.kernel.shape[2]
-        self.kernelGrad = np.einsum("bctk,bot->ock", self.windows, outputGradient)
-        self.biasGrad = outputGradient.sum(axis=2).sum(axis=0)
-        padded = np.pad(outputGradient, ((0, 0), (0, 0), (size - 1, size - 1)))
-        gradWindows = sliding_window_view(padded, size, axis=2)
-        return np.einsum("botk,ock->bct", gradWindows, self.kernel)  # WRONG
+class Conv2dStride(Conv2d):
+    def backward(self, dout):
+        x, xPad = self.cache
+        p = self.pad
+        height, width = x.shape[2:]
+        dxPad = np.zeros_like(xPad)
+        self.dw = np.zeros_like(self.w)
+        self.db = dout.sum(axis=(0, 2, 3))
+        for i in range(dout.shape[2]):
+            for j in range(dout.shape[3]):
+                top, left = i, j  # WRONG
+                rows, cols = slice(top, top + 3), slice(left, left + 3)
+                g = dout[:, :, i, j]
+                self.dw += np.einsum("nf,nchw->fchw", g, xPad[:, :, rows, cols])
+                dxPad[:, :, rows, cols] += np.einsum("nf,fchw->nchw", g, self.w)
+        return dxPad[:, :, p : p + height, p : p + width]
 
 
-class Conv1dAttemptB(Conv1d):
-    def backward(self, outputGradient):
-        size = self.kernel.shape[2]
-        self.kernelGrad = np.einsum("bctk,bot->ock", self.windows, outputGradient)
-        self.biasGrad = outputGradient.sum(axis=2).mean(axis=0)  # WRONG
-        padded = np.pad(outputGradient, ((0, 0), (0, 0), (size - 1, size - 1)))
-        gradWindows = sliding_window_view(padded, size, axis=2)
-        return np.einsum("botk,ock->bct", gradWindows, self.kernel[:, :, ::-1])
+class Conv2dOverwrite(Conv2d):
+    def backward(self, dout):
+        x, xPad = self.cache
+        p, s = self.pad, self.stride
+        height, width = x.shape[2:]
+        dxPad = np.zeros_like(xPad)
+        self.dw = np.zeros_like(self.w)
+        self.db = dout.sum(axis=(0, 2, 3))
+        for i in range(dout.shape[2]):
+            for j in range(dout.shape[3]):
+                top, left = i * s, j * s
+                rows, cols = slice(top, top + 3), slice(left, left + 3)
+                g = dout[:, :, i, j]
+                self.dw += np.einsum("nf,nchw->fchw", g, xPad[:, :, rows, cols])
+                dxPad[:, :, rows, cols] = np.einsum("nf,fchw->nchw", g, self.w)  # WRONG
+        return dxPad[:, :, p : p + height, p : p + width]
 
 
-class Im2colConvAttemptA(Im2colConv):
-    def col2im(self, cols):
-        n, c, h, w = self.shape
-        patches = cols.reshape(n, h - 1, w - 1, c, 2, 2)
-        images = np.zeros(self.shape)
-        for row, col in np.ndindex(h - 1, w - 1):
-            images[:, :, row : row + 2, col : col + 2] = patches[:, row, col]  # WRONG
-        return images
-
-
-class Im2colConvAttemptB(Im2colConv):
+class Conv1dFlip(Conv1d):
     def backward(self, grad):
-        numFilters = len(self.filters)
-        flat = grad.reshape(-1, numFilters)  # WRONG
-        self.dFilters = (flat.T @ self.cols).reshape(self.filters.shape)
-        return self.col2im(flat @ self.filters.reshape(numFilters, -1))
+        signalGrad = np.zeros_like(self.signal)
+        self.kernelGrad = np.zeros_like(self.kernels)
+        for n, f, c in np.ndindex(len(grad), 4, 2):
+            self.kernelGrad[f, c] += np.correlate(self.signal[n, c], grad[n, f], "valid")
+            signalGrad[n, c] += np.correlate(grad[n, f], self.kernels[f, c], "full")  # WRONG
+        self.biasGrad = grad.sum(axis=2).sum(axis=0)
+        return signalGrad
 
 
-class MaxPool2dAttemptA(MaxPool2d):
-    def backward(self, dA):
-        dAPrev = np.zeros(self.aPrev.shape)
-        for i, h, w, c in np.ndindex(dA.shape):
-            vert, horiz = slice(2 * h, 2 * h + 2), slice(2 * w, 2 * w + 2)
-            aSlice = self.aPrev[i, vert, horiz, c]
-            mask = aSlice == np.max(aSlice)
-            dAPrev[i, vert, horiz, c] += mask / mask.sum() * aSlice  # WRONG
-        return dAPrev
+class Conv1dBiasMean(Conv1d):
+    def backward(self, grad):
+        signalGrad = np.zeros_like(self.signal)
+        self.kernelGrad = np.zeros_like(self.kernels)
+        for n, f, c in np.ndindex(len(grad), 4, 2):
+            self.kernelGrad[f, c] += np.correlate(self.signal[n, c], grad[n, f], "valid")
+            signalGrad[n, c] += np.convolve(grad[n, f], self.kernels[f, c], "full")
+        self.biasGrad = grad.sum(axis=2).mean(axis=0)  # WRONG
+        return signalGrad
 
 
-class MaxOverTimeAttemptA(MaxOverTime):
-    def backward(self, dPooled):
-        winners = (self.states == self.pooled[:, None, :]).astype(float)
-        share = dPooled  # WRONG
-        return winners * share[:, None, :]
-
-
-class AvgPool2dAttemptA(AvgPool2d):
-    def backward(self, dy):
-        spread = dy.repeat(self.poolSize, axis=2).repeat(self.poolSize, axis=3)
-        return spread / self.poolSize  # WRONG
-
-
-class ReflectPad1dAttemptA(ReflectPad1d):
-    def backward(self, gradOut):
-        p = self.width
-        gradIn = gradOut[..., p:-p].copy()
-        return gradIn  # WRONG
-
-
-class Upsample2dAttemptA(Upsample2d):
-    def backward(self, delta):
-        n, c, h, w = self.inShape
-        f = self.factor
-        return delta.reshape(n, c, h, w, f, f).sum(axis=(4, 5))  # WRONG
-
-
-class EmbeddingAttemptA(Embedding):
-    def backward(self, outputGradient):
-        self.tableGrad.fill(0.0)
-        self.tableGrad[self.tokenIds] += outputGradient  # WRONG
-        return None
-
-
-class EmbeddingAttemptB(Embedding):
-    def backward(self, outputGradient):
-        np.add.at(self.tableGrad, self.tokenIds, outputGradient)  # WRONG
-        return None
-
-
-class LearnedPositionsAttemptA(LearnedPositions):
+class Im2colConvFlatten(Im2colConv):
     def backward(self, dOut):
-        length = dOut.shape[1]
-        self.dPositions[:] = 0
-        self.dPositions[:length] = dOut.sum(axis=0)
-        return dOut  # WRONG
+        dFlat = dOut.reshape(-1, 4)  # WRONG
+        self.dFilters = (dFlat.T @ self.cols).reshape(self.filters.shape)
+        return self.col2im(dFlat @ self.filters.reshape(4, -1))
 
 
-class RotaryAttemptA(Rotary):
+class Im2colConvFilterLayout(Im2colConv):
+    def backward(self, dOut):
+        dFlat = dOut.transpose(0, 2, 3, 1).reshape(-1, 4)
+        self.dFilters = (self.cols.T @ dFlat).reshape(self.filters.shape)  # WRONG
+        return self.col2im(dFlat @ self.filters.reshape(4, -1))
+
+
+class CausalDilatedConvWindow(CausalDilatedConv):
+    def backward(self, dy):
+        steps, d = dy.shape[1], self.dilation
+        dPadded = np.zeros_like(self.padded)
+        for k in range(3):
+            seen = self.padded[:, k : k + steps]  # WRONG
+            self.dTaps[k] = np.tensordot(seen, dy, axes=([0, 1], [0, 1]))
+            dPadded[:, k * d : k * d + steps] += dy @ self.taps[k].T
+        return dPadded[:, 2 * d :]
+
+
+class TransposedConv1dReset(TransposedConv1d):
+    def backward(self, gradOutput):
+        gradInput = np.zeros_like(self.x)
+        self.gradBias.fill(0)  # WRONG
+        for t in range(self.x.shape[2]):
+            window = gradOutput[:, :, 2 * t : 2 * t + 3]
+            gradInput[:, :, t] = np.einsum("bok,iok->bi", window, self.weight)
+            self.gradWeight += np.einsum("bi,bok->iok", self.x[:, :, t], window)
+        self.gradBias += gradOutput.sum(axis=(0, 2))
+        return gradInput
+
+
+class MaxPool2dTies(MaxPool2d):
+    def backward(self, dA):
+        dPrev = np.zeros_like(self.a)
+        for i, h, w, c in np.ndindex(dA.shape):
+            rows, cols = slice(2 * h, 2 * h + 2), slice(2 * w, 2 * w + 2)
+            window = self.a[i, rows, cols, c]
+            mask = window == window.max()
+            dPrev[i, rows, cols, c] += mask * dA[i, h, w, c]  # WRONG
+        return dPrev
+
+
+class MaxPool2dExample(MaxPool2d):
+    def backward(self, dA):
+        dPrev = np.zeros_like(self.a)
+        for i, h, w, c in np.ndindex(dA.shape):
+            rows, cols = slice(2 * h, 2 * h + 2), slice(2 * w, 2 * w + 2)
+            window = self.a[0, rows, cols, c]  # WRONG
+            mask = window == window.max()
+            dPrev[i, rows, cols, c] += mask / mask.sum() * dA[i, h, w, c]
+        return dPrev
+
+
+class OverlappingMaxPool1dOffset(OverlappingMaxPool1d):
+    def backward(self, upstream):
+        dx = np.zeros(self.saved["shape"])
+        n, c, _ = np.indices(upstream.shape)
+        where = self.saved["argmax"]  # WRONG
+        np.add.at(dx, (n, c, where), upstream)
+        return dx
+
+
+class AvgPool2dDivisor(AvgPool2d):
+    def backward(self, delta):
+        spread = delta.repeat(self.size, axis=2).repeat(self.size, axis=3)
+        return spread / self.size  # WRONG
+
+
+class ReflectPad1dCrop(ReflectPad1d):
     def backward(self, g):
-        g1, g2 = np.split(g, 2, axis=-1)
-        cos, sin = self.cos, self.sin
-        return np.concatenate([g1 * cos - g2 * sin, g1 * sin + g2 * cos], -1)  # WRONG
+        return g[..., 2:-2]  # WRONG
 
 
-class RnnAttemptA(Rnn):
+class NearestUpsampleMean(NearestUpsample):
+    def backward(self, gradOut):
+        n, c, h, w = self.shape
+        blocks = gradOut.reshape(n, c, h, 2, w, 2)
+        return blocks.mean(axis=(3, 5))  # WRONG
+
+
+class PixelShufflePermutation(PixelShuffle):
+    def backward(self, dy):
+        n, c, h, w = self.shape
+        dy = dy.reshape(n, c // 4, h, 2, w, 2)
+        dy = dy.transpose(0, 1, 4, 2, 5, 3)  # WRONG
+        return dy.reshape(self.shape)
+
+
+class EmbeddingFancyAdd(Embedding):
+    def backward(self, dout):
+        self.dTable = np.zeros_like(self.table)
+        self.dTable[self.ids] += dout  # WRONG
+        return None
+
+
+class MeanEmbeddingBagLength(MeanEmbeddingBag):
+    def backward(self, outputGradient):
+        self.vectorGrads[:] = 0
+        for sentence, keep, g in zip(self.tokens, self.keep, outputGradient, strict=True):
+            words = sentence[keep]
+            for word in words:
+                self.vectorGrads[word] += g / len(sentence)  # WRONG
+        return None
+
+
+class RnnCarry(Rnn):
     def backward(self, dhs):
         xs, hs = self.xs, self.hs
-        self.dWxh, self.dWhh, self.dbh = (np.zeros_like(p) for p in self.getParameters())
+        self.dWxh, self.dWhh, self.dBh = (np.zeros_like(p) for p in (self.wxh, self.whh, self.bh))
         dxs, dhNext = np.zeros_like(xs), np.zeros_like(hs[0])
         for t in reversed(range(xs.shape[1])):
             dh = dhs[:, t] + dhNext
             dRaw = (1 - hs[t] ** 2) * dh
-            self.dbh += dRaw.sum(axis=0)
-            self.dWxh += xs[:, t].T @ dRaw
-            self.dWhh += hs[t].T @ dRaw  # WRONG
-            dxs[:, t] = dRaw @ self.Wxh.T
-            dhNext = dRaw @ self.Whh.T
-        return dxs
-
-
-class RnnAttemptB(Rnn):
-    def backward(self, dhs):
-        xs, hs = self.xs, self.hs
-        self.dWxh, self.dWhh, self.dbh = (np.zeros_like(p) for p in self.getParameters())
-        dxs, dhNext = np.zeros_like(xs), np.zeros_like(hs[0])
-        for t in reversed(range(xs.shape[1])):
-            dh = dhs[:, t] + dhNext
-            dRaw = (1 - hs[t] ** 2) * dh
-            self.dbh += dRaw.sum(axis=0)
+            self.dBh += dRaw.sum(axis=0)
             self.dWxh += xs[:, t].T @ dRaw
             self.dWhh += hs[t - 1].T @ dRaw
-            dxs[:, t] = dRaw @ self.Wxh.T
-            dhNext = dRaw @ self.Whh  # WRONG
+            dxs[:, t] = dRaw @ self.wxh.T
+            dhNext = dRaw @ self.whh  # WRONG
         return dxs
 
 
-class RnnAttemptC(Rnn):
+class RnnState(Rnn):
     def backward(self, dhs):
         xs, hs = self.xs, self.hs
-        self.dWxh, self.dWhh, self.dbh = (np.zeros_like(p) for p in self.getParameters())
+        self.dWxh, self.dWhh, self.dBh = (np.zeros_like(p) for p in (self.wxh, self.whh, self.bh))
+        dxs, dhNext = np.zeros_like(xs), np.zeros_like(hs[0])
+        for t in reversed(range(xs.shape[1])):
+            dh = dhs[:, t] + dhNext
+            dRaw = (1 - hs[t] ** 2) * dh
+            self.dBh += dRaw.sum(axis=0)
+            self.dWxh += xs[:, t].T @ dRaw
+            self.dWhh += hs[t].T @ dRaw  # WRONG
+            dxs[:, t] = dRaw @ self.wxh.T
+            dhNext = dRaw @ self.whh.T
+        return dxs
+
+
+class RnnSlope(Rnn):
+    def backward(self, dhs):
+        xs, hs = self.xs, self.hs
+        self.dWxh, self.dWhh, self.dBh = (np.zeros_like(p) for p in (self.wxh, self.whh, self.bh))
         dxs, dhNext = np.zeros_like(xs), np.zeros_like(hs[0])
         for t in reversed(range(xs.shape[1])):
             dh = dhs[:, t] + dhNext
             dRaw = (1 - np.tanh(hs[t]) ** 2) * dh  # WRONG
-            self.dbh += dRaw.sum(axis=0)
+            self.dBh += dRaw.sum(axis=0)
             self.dWxh += xs[:, t].T @ dRaw
             self.dWhh += hs[t - 1].T @ dRaw
-            dxs[:, t] = dRaw @ self.Wxh.T
-            dhNext = dRaw @ self.Whh.T
+            dxs[:, t] = dRaw @ self.wxh.T
+            dhNext = dRaw @ self.whh.T
         return dxs
 
 
-class GruAttemptA(Gru):
-    def backward(self, dOutputs):
-        p, dInputs, carry = self.params, [], 0.0
-        g = {name: np.zeros_like(value) for name, value in p.items()}
-        for t in range(len(self.steps) - 1, -1, -1):
-            x, hPrev, z, r, n = self.steps[t]
-            dh = dOutputs[t] + carry
-            dn = dh * (1 - z) * (1 - n**2)
-            dz = dh * (hPrev - n) * z * (1 - z)
-            dGated = dn @ p["Un"].T
-            dr = dGated * hPrev * r * (1 - r)
-            for gate, d, state in (("z", dz, hPrev), ("r", dr, hPrev), ("n", dn, r * hPrev)):
-                g["W" + gate] += x.T @ d
-                g["U" + gate] += state.T @ d
-            dInputs.append(dz @ p["Wz"].T + dr @ p["Wr"].T + dn @ p["Wn"].T)
-            carry = dh * z + dz @ p["Uz"].T + dr @ p["Ur"].T  # WRONG
-        self.grads = g
-        return np.array(dInputs[::-1])
+class RnnClip(Rnn):
+    def backward(self, dhs):
+        xs, hs = self.xs, self.hs
+        self.dWxh, self.dWhh, self.dBh = (np.zeros_like(p) for p in (self.wxh, self.whh, self.bh))
+        dxs, dhNext = np.zeros_like(xs), np.zeros_like(hs[0])
+        for t in reversed(range(xs.shape[1])):
+            dh = dhs[:, t] + dhNext
+            dRaw = (1 - hs[t] ** 2) * dh
+            self.dBh += dRaw.sum(axis=0)
+            self.dWxh += xs[:, t].T @ dRaw
+            self.dWhh += hs[t - 1].T @ dRaw
+            dxs[:, t] = dRaw @ self.wxh.T
+            dhNext = dRaw @ self.whh.T
+        for grad in (self.dWxh, self.dWhh, self.dBh):
+            np.clip(grad, -1, 1, out=grad)  # WRONG
+        return dxs
 
 
-class GruAttemptB(Gru):
-    def backward(self, dOutputs):
-        p, dInputs, carry = self.params, [], 0.0
-        g = {name: np.zeros_like(value) for name, value in p.items()}
+class BidirectionalRnnReverse(BidirectionalRnn):
+    def backward(self, grad):
+        dLeft, dRight = np.split(grad, 2, axis=2)
+        fromLeft = self.ahead.backward(dLeft)
+        fromRight = self.behind.backward(dRight[:, ::-1])  # WRONG
+        return fromLeft + fromRight
+
+
+class GruUpdateGate(Gru):
+    def backward(self, dStates):
+        p, dh, dxs = self.params, 0.0, []
+        self.grads = {k: np.zeros_like(v) for k, v in p.items()}
         for t in range(len(self.steps) - 1, -1, -1):
-            x, hPrev, z, r, n = self.steps[t]
-            dh = dOutputs[t] + carry
+            xt, hPrev, z, r, n = self.steps[t]
+            dh = dh + dStates[:, t]
             dn = dh * (1 - z) * (1 - n**2)
             dz = dh * (n - hPrev) * z * (1 - z)  # WRONG
-            dGated = dn @ p["Un"].T
+            dGated = dn @ p["un"].T
             dr = dGated * hPrev * r * (1 - r)
             for gate, d, state in (("z", dz, hPrev), ("r", dr, hPrev), ("n", dn, r * hPrev)):
-                g["W" + gate] += x.T @ d
-                g["U" + gate] += state.T @ d
-            dInputs.append(dz @ p["Wz"].T + dr @ p["Wr"].T + dn @ p["Wn"].T)
-            carry = dh * z + dGated * r + dz @ p["Uz"].T + dr @ p["Ur"].T
-        self.grads = g
-        return np.array(dInputs[::-1])
+                self.grads["w" + gate] += xt.T @ d
+                self.grads["u" + gate] += state.T @ d
+            dxs.append(dz @ p["wz"].T + dr @ p["wr"].T + dn @ p["wn"].T)
+            dh = dh * z + dGated * r + dz @ p["uz"].T + dr @ p["ur"].T
+        return np.stack(dxs[::-1], axis=1)
 
 
-class GruAttemptC(Gru):
-    def backward(self, dOutputs):
-        p, dInputs, carry = self.params, [], 0.0
-        g = {name: np.zeros_like(value) for name, value in p.items()}
+class GruResetPath(Gru):
+    def backward(self, dStates):
+        p, dh, dxs = self.params, 0.0, []
+        self.grads = {k: np.zeros_like(v) for k, v in p.items()}
         for t in range(len(self.steps) - 1, -1, -1):
-            x, hPrev, z, r, n = self.steps[t]
-            dh = dOutputs[t] + carry
+            xt, hPrev, z, r, n = self.steps[t]
+            dh = dh + dStates[:, t]
             dn = dh * (1 - z) * (1 - n**2)
             dz = dh * (hPrev - n) * z * (1 - z)
-            dGated = dn @ p["Un"].T
+            dGated = dn @ p["un"].T
             dr = dGated * hPrev * r * (1 - r)
             for gate, d, state in (("z", dz, hPrev), ("r", dr, hPrev), ("n", dn, r * hPrev)):
-                g["W" + gate] += x.T @ d
-                g["U" + gate] += state.T @ d
-            dInputs.append(dz @ p["Wz"].T + dr @ p["Wr"].T + dn @ p["Wn"].T)
-            carry = dh * z + dGated * r + dz @ p["Uz"].T + dr @ p["Ur"].T
-        self.grads = g
-        return np.array(dInputs)  # WRONG
+                self.grads["w" + gate] += xt.T @ d
+                self.grads["u" + gate] += state.T @ d
+            dxs.append(dz @ p["wz"].T + dr @ p["wr"].T + dn @ p["wn"].T)
+            dh = dh * z + dGated * r + dz @ p["uz"].T  # WRONG
+        return np.stack(dxs[::-1], axis=1)
 
 
-class LstmAttemptA(Lstm):
+class GruGetter(Gru):
+    def getGradients(self):
+        return [self.grads[name] for name in sorted(self.grads)]  # WRONG
+
+
+class LstmCellCarry(Lstm):
     def stepBackward(self, dNextH, dNextC, cache):
-        concat, i, f, o, g, prevC, nextC = cache
-        dc = dNextC + dNextH * o  # WRONG
+        x, prevH, prevC, nextC, i, f, o, g = cache
+        dc = dNextH * o * (1 - np.tanh(nextC) ** 2)  # WRONG
         dai = dc * g * i * (1 - i)
         daf = dc * prevC * f * (1 - f)
         dao = dNextH * np.tanh(nextC) * o * (1 - o)
         dag = dc * i * (1 - g**2)
         da = np.hstack([dai, daf, dao, dag])
-        dPrevH, dx = np.split(da @ self.W.T, [self.hiddenSize], axis=1)
-        return dx, dPrevH, dc * f, concat.T @ da, da.sum(axis=0)
+        self.dwx += x.T @ da
+        self.dwh += prevH.T @ da
+        self.db += da.sum(axis=0)
+        return da @ self.wx.T, da @ self.wh.T, dc * f
 
 
-class LstmAttemptB(Lstm):
-    def forward(self, x):
-        N, T, _ = x.shape
-        h, c = np.zeros((N, self.hiddenSize)), np.zeros((N, self.hiddenSize))
-        self.caches, out = [], np.zeros((N, T, self.hiddenSize))
-        for t in range(T):
-            concat, prevC = np.hstack([h, x[:, t]]), c
-            ai, af, ao, ag = np.split(concat @ self.W + self.b, 4, axis=1)
-            i, f, o, g = sigmoid(ai), sigmoid(af), sigmoid(ao), np.tanh(ag)
-            c[:] = f * prevC + i * g  # WRONG
-            h = o * np.tanh(c)
-            out[:, t] = h
-            self.caches.append((concat, i, f, o, g, prevC, c))
-        return out
+class LstmForgetGate(Lstm):
+    def stepBackward(self, dNextH, dNextC, cache):
+        x, prevH, prevC, nextC, i, f, o, g = cache
+        dc = dNextC + dNextH * o * (1 - np.tanh(nextC) ** 2)
+        dai = dc * g * i * (1 - i)
+        daf = dc * nextC * f * (1 - f)  # WRONG
+        dao = dNextH * np.tanh(nextC) * o * (1 - o)
+        dag = dc * i * (1 - g**2)
+        da = np.hstack([dai, daf, dao, dag])
+        self.dwx += x.T @ da
+        self.dwh += prevH.T @ da
+        self.db += da.sum(axis=0)
+        return da @ self.wx.T, da @ self.wh.T, dc * f
 
 
-class LstmAttemptC(Lstm):
-    def backward(self, dh):
-        self.dW, self.db = np.zeros_like(self.W), np.zeros_like(self.b)
-        dPrevH, dPrevC, dxs = np.zeros_like(dh[:, 0]), np.zeros_like(dh[:, 0]), []
-        for t in reversed(range(dh.shape[1])):
-            total = dh[:, t] + dPrevH
-            dx, dPrevH, dPrevC, dW, db = self.stepBackward(total, dPrevC, self.caches[t])
-            self.dW += dW
-            self.db = db  # WRONG
-            dxs.insert(0, dx)
-        return np.stack(dxs, axis=1)
+class LstmCandidate(Lstm):
+    def stepBackward(self, dNextH, dNextC, cache):
+        x, prevH, prevC, nextC, i, f, o, g = cache
+        dc = dNextC + dNextH * o * (1 - np.tanh(nextC) ** 2)
+        dai = dc * g * i * (1 - i)
+        daf = dc * prevC * f * (1 - f)
+        dao = dNextH * np.tanh(nextC) * o * (1 - o)
+        dag = dc * i * g * (1 - g)  # WRONG
+        da = np.hstack([dai, daf, dao, dag])
+        self.dwx += x.T @ da
+        self.dwh += prevH.T @ da
+        self.db += da.sum(axis=0)
+        return da @ self.wx.T, da @ self.wh.T, dc * f
 
 
-class SelfAttentionAttemptA(SelfAttention):
-    def backward(self, dContext):
-        x, q, k, v, attn = (self.saved[name] for name in ("x", "q", "k", "v", "attn"))
-        dV = attn.swapaxes(1, 2) @ dContext
-        dAttn = dContext @ v.swapaxes(1, 2)
-        dScores = dAttn * attn * (1 - attn)  # WRONG
-        dQ = dScores @ k / np.sqrt(q.shape[-1])
-        dK = dScores.swapaxes(1, 2) @ q / np.sqrt(q.shape[-1])
-        self.dwQ, self.dwK, self.dwV = (np.einsum("btd,bte->de", x, d) for d in (dQ, dK, dV))
-        return dQ @ self.wQ.T + dK @ self.wK.T + dV @ self.wV.T
+class LstmInPlace(Lstm):
+    def backward(self, dout):
+        n, steps, hidden = dout.shape
+        self.dwx, self.dwh, self.db = np.zeros((3, 16)), np.zeros((4, 16)), np.zeros(16)
+        dx = np.zeros((n, steps, 3))
+        dh, dc = np.zeros((n, hidden)), np.zeros((n, hidden))
+        for t in range(steps - 1, -1, -1):
+            total = dout[:, t]
+            total += dh  # WRONG
+            dx[:, t], dh, dc = self.stepBackward(total, dc, self.caches[t])
+        return dx
 
 
-class SelfAttentionAttemptB(SelfAttention):
-    def backward(self, dContext):
-        x, q, k, v, attn = (self.saved[name] for name in ("x", "q", "k", "v", "attn"))
-        dV = attn.swapaxes(1, 2) @ dContext
-        dAttn = dContext @ v.swapaxes(1, 2)
+class LstmFirstStep(Lstm):
+    def backward(self, dout):
+        n, steps, hidden = dout.shape
+        self.dwx, self.dwh, self.db = np.zeros((3, 16)), np.zeros((4, 16)), np.zeros(16)
+        dx = np.zeros((n, steps, 3))
+        dh, dc = np.zeros((n, hidden)), np.zeros((n, hidden))
+        for t in range(steps - 1, 0, -1):  # WRONG
+            total = dout[:, t]
+            total = total + dh
+            dx[:, t], dh, dc = self.stepBackward(total, dc, self.caches[t])
+        return dx
+
+
+class SelfAttentionSoftmax(SelfAttention):
+    def backward(self, dOut):
+        x, q, k, v, attn = self.cache
+        dV = attn.swapaxes(1, 2) @ dOut
+        dAttn = dOut @ v.swapaxes(1, 2)
+        dScores = attn * (1 - attn) * dAttn  # WRONG
+        dScores = dScores / np.sqrt(q.shape[-1])
+        dQ = dScores @ k
+        dK = dScores.swapaxes(1, 2) @ q
+        self.dWq, self.dWk, self.dWv = (np.einsum("btd,bte->de", x, d) for d in (dQ, dK, dV))
+        return dQ @ self.wq.T + dK @ self.wk.T + dV @ self.wv.T
+
+
+class SelfAttentionKeys(SelfAttention):
+    def backward(self, dOut):
+        x, q, k, v, attn = self.cache
+        dV = attn.swapaxes(1, 2) @ dOut
+        dAttn = dOut @ v.swapaxes(1, 2)
         dScores = attn * (dAttn - (dAttn * attn).sum(axis=-1, keepdims=True))
-        dQ = dScores @ k / np.sqrt(q.shape[-1])
-        dK = dScores @ q / np.sqrt(q.shape[-1])  # WRONG
-        self.dwQ, self.dwK, self.dwV = (np.einsum("btd,bte->de", x, d) for d in (dQ, dK, dV))
-        return dQ @ self.wQ.T + dK @ self.wK.T + dV @ self.wV.T
+        dScores = dScores / np.sqrt(q.shape[-1])
+        dQ = dScores @ k
+        dK = dScores @ q  # WRONG
+        self.dWq, self.dWk, self.dWv = (np.einsum("btd,bte->de", x, d) for d in (dQ, dK, dV))
+        return dQ @ self.wq.T + dK @ self.wk.T + dV @ self.wv.T
 
 
-class CausalMultiHeadAttemptA(CausalMultiHead):
-    def backward(self, gOut):
-        x, q, k, v, att, y = self.ctx
-        self.gProj = np.einsum("btc,bte->ce", y, gOut)
-        gY = self.splitHeads(gOut @ self.wProj.T)
-        gAtt = np.einsum("bhid,bhjd->bhij", gY, v)
-        gLogits = att * (gAtt - np.sum(att * gAtt, axis=-1, keepdims=True))
-        gLogits *= x.shape[-1] ** -0.5  # WRONG
-        gQ = np.einsum("bhij,bhjd->bhid", gLogits, k)
-        gK = np.einsum("bhij,bhid->bhjd", gLogits, q)
-        gV = np.einsum("bhij,bhid->bhjd", att, gY)
-        gAll = np.concatenate([self.mergeHeads(g) for g in (gQ, gK, gV)], axis=-1)
-        self.gQkv = np.einsum("btc,bte->ce", x, gAll)
-        return gAll @ self.wQkv.T
+class CausalMultiHeadScale(CausalMultiHead):
+    def backward(self, g):
+        m, width = self.memo, g.shape[-1]
+        self.projGrad = np.einsum("bti,bto->io", m["context"], g)
+        gHeads = self.splitHeads(g @ self.proj.T)
+        gp = np.einsum("bhid,bhjd->bhij", gHeads, m["v"])
+        gs = m["p"] * (gp - np.sum(gp * m["p"], axis=-1, keepdims=True))
+        gs /= np.sqrt(width)  # WRONG
+        gq = np.einsum("bhij,bhjd->bhid", gs, m["k"])
+        gk = np.einsum("bhij,bhid->bhjd", gs, m["q"])
+        gv = np.einsum("bhij,bhid->bhjd", m["p"], gHeads)
+        gAll = np.concatenate([self.mergeHeads(a) for a in (gq, gk, gv)], axis=-1)
+        self.qkvGrad = np.einsum("bti,bto->io", m["x"], gAll)
+        return gAll @ self.qkv.T
 
 
-class CausalMultiHeadAttemptB(CausalMultiHead):
-    def backward(self, gOut):
-        x, q, k, v, att, y = self.ctx
-        self.gProj = np.einsum("btc,bte->ce", y, gOut)
-        gY = self.splitHeads(gOut @ self.wProj.T)
-        gAtt = np.einsum("bhid,bhjd->bhij", gY, v)
-        gLogits = att * (gAtt - np.sum(att * gAtt, axis=-1, keepdims=True))
-        gLogits *= q.shape[-1] ** -0.5
-        gQ = np.einsum("bhij,bhjd->bhid", gLogits, k)
-        gK = np.einsum("bhij,bhid->bhjd", gLogits, q)
-        gV = np.einsum("bhij,bhid->bhjd", att, gY)
-        gAll = np.concatenate([g.reshape(x.shape) for g in (gQ, gK, gV)], axis=-1)  # WRONG
-        self.gQkv = np.einsum("btc,bte->ce", x, gAll)
-        return gAll @ self.wQkv.T
+class CausalMultiHeadSplit(CausalMultiHead):
+    def backward(self, g):
+        m, width = self.memo, g.shape[-1]
+        self.projGrad = np.einsum("bti,bto->io", m["context"], g)
+        gHeads = (g @ self.proj.T).reshape(m["v"].shape)  # WRONG
+        gp = np.einsum("bhid,bhjd->bhij", gHeads, m["v"])
+        gs = m["p"] * (gp - np.sum(gp * m["p"], axis=-1, keepdims=True))
+        gs /= np.sqrt(width // self.heads)
+        gq = np.einsum("bhij,bhjd->bhid", gs, m["k"])
+        gk = np.einsum("bhij,bhid->bhjd", gs, m["q"])
+        gv = np.einsum("bhij,bhid->bhjd", m["p"], gHeads)
+        gAll = np.concatenate([self.mergeHeads(a) for a in (gq, gk, gv)], axis=-1)
+        self.qkvGrad = np.einsum("bti,bto->io", m["x"], gAll)
+        return gAll @ self.qkv.T
 
 
-class AttentionPoolingAttemptA(AttentionPooling):
-    def backward(self, summaryGrad):
-        alphaGrad = np.sum(self.memory * summaryGrad[:, None], axis=2)
-        scoreGrad = self.alpha * (alphaGrad - np.sum(self.alpha * alphaGrad, 1, keepdims=True))
-        self.queryGrad = np.tensordot(scoreGrad, self.energy, 2)
-        hiddenGrad = scoreGrad[..., None] * self.query * (1 - self.energy**2)
-        self.projGrad = np.tensordot(self.memory, hiddenGrad, ([0, 1], [0, 1]))
-        return self.alpha[..., None] * summaryGrad[:, None]  # WRONG
+class AdditiveAttentionPoolTanh(AdditiveAttentionPool):
+    def backward(self, dContext):
+        dAlpha = np.einsum("bd,btd->bt", dContext, self.states)
+        dScore = self.alpha * (dAlpha - np.sum(self.alpha * dAlpha, axis=1, keepdims=True))
+        self.dQuery = np.einsum("bt,bta->a", dScore, self.energy)
+        dPre = dScore[..., None] * self.query  # WRONG
+        self.dw = np.einsum("btd,bta->da", self.states, dPre)
+        return self.alpha[..., None] * dContext[:, None] + dPre @ self.w.T
 
 
-class SpatialBatchNormAttemptA(SpatialBatchNorm):
+class LearnedPositionsBatch(LearnedPositions):
+    def backward(self, grad):
+        self.dPositions = np.zeros_like(self.positions)
+        self.dPositions[: grad.shape[1]] = grad[0]  # WRONG
+        return grad
+
+
+class RotaryPositionsDirection(RotaryPositions):
+    def backward(self, dy):
+        return dy * self.cos + self.rotateHalf(dy) * self.sin  # WRONG
+
+
+class SqueezeExciteGate(SqueezeExcite):
+    def backward(self, dy):
+        x, pooled, hidden, gate = self.kept
+        dLogit = (dy * x).sum(axis=(2, 3)) * gate * (1 - gate)
+        self.dUp = hidden.T @ dLogit
+        dHidden = (dLogit @ self.up.T) * (hidden > 0)
+        self.dDown = pooled.T @ dHidden
+        return dy * gate[:, :, None, None]  # WRONG
+
+
+class SpatialBatchNormCount(SpatialBatchNorm):
     def backward(self, dout):
         axes = (0, 2, 3)
-        m = dout.shape[0]  # WRONG
-        self.dGamma, self.dBeta = (dout * self.xHat).sum(axes), dout.sum(axes)
-        dxHat = dout * self.gamma[:, None, None]
-        sum1, sum2 = dxHat.sum(axes, keepdims=True), (dxHat * self.xHat).sum(axes, keepdims=True)
-        return (m * dxHat - sum1 - self.xHat * sum2) / (m * self.std)
+        count = dout.shape[0]  # WRONG
+        self.dGamma, self.dBeta = (dout * self.xHat).sum(axis=axes), dout.sum(axis=axes)
+        correction = self.dBeta[:, None, None] + self.xHat * self.dGamma[:, None, None]
+        return self.gamma[:, None, None] / self.std * (dout - correction / count)
 
+
+TOKENS = np.array([[3, 1, 3, 6, 2], [5, 2, 4, 0, 0], [1, 6, 0, 0, 0]])
+PIXELS = normal(99, 2, 4, 6, 3)
+PIXELS[:, 0, ::2] = PIXELS[:, 0, 1::2] = 3 + np.abs(PIXELS[:, 0, ::2])
 
 CASES = [
     (
-        Conv2dAttemptA,
+        Conv2dCrop,
         Conv2d,
-        (randn(100, 2, 3, 5, 6),),
+        (normal(100, 2, 3, 5, 6),),
         None,
-        "The backward pass places its windows without the stride.",
+        "The padded gradient is cropped from the corner, not from inside the border.",
     ),
     (
-        Conv2dAttemptB,
+        Conv2dStride,
         Conv2d,
-        (randn(100, 2, 3, 5, 6),),
+        (normal(101, 2, 3, 5, 6),),
         None,
-        "The padded gradient is cropped from the corner, so it is shifted by the padding.",
+        "The backward windows ignore the stride.",
     ),
     (
-        Conv1dAttemptA,
-        Conv1d,
-        (randn(101, 5, 2, 8),),
-        None,
-        "The kernel is not flipped in the full convolution that gives the input gradient.",
+        Conv2dOverwrite,
+        Conv2d,
+        (normal(102, 2, 3, 5, 6),),
+        "repeated-index",
+        "Overlapping windows overwrite each other's input gradient.",
     ),
     (
-        Conv1dAttemptB,
+        Conv1dFlip,
         Conv1d,
-        (randn(101, 5, 2, 8),),
+        (normal(103, 3, 2, 7),),
+        None,
+        "The input gradient uses a correlation, so the kernel is not flipped.",
+    ),
+    (
+        Conv1dBiasMean,
+        Conv1d,
+        (normal(104, 3, 2, 7),),
         "batch-scale",
-        "The bias gradient is averaged over the batch instead of summed.",
+        "The bias gradient is averaged over the batch.",
     ),
     (
-        Im2colConvAttemptA,
+        Im2colConvFlatten,
         Im2colConv,
-        (randn(102, 3, 2, 5, 6),),
-        "repeated-index",
-        "Overlapping patches overwrite one another in col2im.",
-    ),
-    (
-        Im2colConvAttemptB,
-        Im2colConv,
-        (randn(102, 3, 2, 5, 6),),
-        "transpose",
-        "The upstream gradient is flattened without first moving the channels last.",
-    ),
-    (
-        MaxPool2dAttemptA,
-        MaxPool2d,
-        (randn(103, 2, 4, 6, 3),),
-        "upstream",
-        "The mask multiplies the input window instead of the upstream gradient.",
-    ),
-    (
-        MaxOverTimeAttemptA,
-        MaxOverTime,
-        (np.repeat(randn(104, 2, 4, 3), [1, 1, 1, 2], axis=1),),
-        "ties",
-        "Every step tied for the maximum gets the whole gradient.",
-    ),
-    (
-        AvgPool2dAttemptA,
-        AvgPool2d,
-        (randn(105, 2, 3, 4, 6),),
-        "scale",
-        "The gradient is divided by the side of the window instead of its area.",
-    ),
-    (
-        ReflectPad1dAttemptA,
-        ReflectPad1d,
-        (randn(106, 2, 3, 7),),
-        "missing-path",
-        "The border is cropped as for zero padding, and its gradient is never folded back.",
-    ),
-    (
-        Upsample2dAttemptA,
-        Upsample2d,
-        (randn(107, 2, 3, 4, 5),),
+        (normal(105, 2, 3, 4, 6),),
         "shape",
-        "The reshape groups four consecutive entries instead of each two-by-two block.",
+        "The upstream gradient is flattened without moving channels last.",
     ),
     (
-        EmbeddingAttemptA,
-        Embedding,
-        (np.array([[1, 4, 1, 6], [0, 4, 2, 5]]),),
-        "repeated-index",
-        "A fancy-indexed += keeps only one use of a repeated token.",
-    ),
-    (
-        EmbeddingAttemptB,
-        Embedding,
-        (np.array([[1, 4, 1, 6], [0, 4, 2, 5]]),),
-        "accumulates",
-        "The table's gradient is not cleared between calls.",
-    ),
-    (
-        LearnedPositionsAttemptA,
-        LearnedPositions,
-        (randn(108, 3, 5, 4),),
-        "scale",
-        "The forward factor sqrt(dModel) is left out of the input gradient.",
-    ),
-    (
-        RotaryAttemptA,
-        Rotary,
-        (randn(109, 2, 5, 6),),
-        "sign",
-        "The gradient is rotated by the forward angle instead of its opposite.",
-    ),
-    (
-        RnnAttemptA,
-        Rnn,
-        (randn(110, 2, 5, 3),),
-        "wrong-cache",
-        "The recurrent weights' gradient uses the current state instead of the previous one.",
-    ),
-    (
-        RnnAttemptB,
-        Rnn,
-        (randn(110, 2, 5, 3),),
+        Im2colConvFilterLayout,
+        Im2colConv,
+        (normal(106, 2, 3, 4, 6),),
         "transpose",
-        "The square recurrent matrix is not transposed on the way back.",
+        "The filter gradient is computed transposed, and the reshape hides it.",
     ),
     (
-        RnnAttemptC,
-        Rnn,
-        (randn(110, 2, 5, 3),),
-        "wrong-cache",
-        "The slope of tanh is taken at the state, which has already been through tanh.",
-    ),
-    (
-        GruAttemptA,
-        Gru,
-        (randn(111, 4, 2, 3),),
-        "missing-path",
-        "The previous state's gradient omits the path through the candidate.",
-    ),
-    (
-        GruAttemptB,
-        Gru,
-        (randn(111, 4, 2, 3),),
-        "sign",
-        "The update gate's gradient follows the opposite convention from the forward pass.",
-    ),
-    (
-        GruAttemptC,
-        Gru,
-        (randn(111, 4, 2, 3),),
+        CausalDilatedConvWindow,
+        CausalDilatedConv,
+        (normal(107, 2, 7, 4),),
         None,
-        "The input gradients are collected from last step to first and never reversed.",
+        "The weight gradient reads the input without the dilation.",
     ),
     (
-        LstmAttemptA,
-        Lstm,
-        (randn(112, 2, 4, 5),),
-        "passthrough",
-        "The slope of the tanh on the cell state is missing.",
+        TransposedConv1dReset,
+        TransposedConv1d,
+        (normal(108, 2, 3, 5),),
+        "accumulates",
+        "The weight gradient is never cleared between calls.",
     ),
     (
-        LstmAttemptB,
-        Lstm,
-        (randn(112, 2, 4, 5),),
-        "mutation",
-        "The cell state is updated in place, so every cached cell state is the last one.",
+        MaxPool2dTies,
+        MaxPool2d,
+        (PIXELS,),
+        "ties",
+        "Every tied maximum receives the whole gradient.",
     ),
     (
-        LstmAttemptC,
-        Lstm,
-        (randn(112, 2, 4, 5),),
+        MaxPool2dExample,
+        MaxPool2d,
+        (normal(110, 2, 4, 6, 3),),
+        "wrong-cache",
+        "Every example uses the first example's mask.",
+    ),
+    (
+        OverlappingMaxPool1dOffset,
+        OverlappingMaxPool1d,
+        (normal(111, 2, 3, 9),),
+        None,
+        "The argmax inside a window is used as a position in the whole signal.",
+    ),
+    (
+        AvgPool2dDivisor,
+        AvgPool2d,
+        (normal(112, 3, 2, 4, 6),),
+        "scale",
+        "The gradient is divided by the window's side, not its area.",
+    ),
+    (
+        ReflectPad1dCrop,
+        ReflectPad1d,
+        (normal(113, 2, 3, 7),),
+        "missing-path",
+        "The border's gradient is dropped as if the padding were zeros.",
+    ),
+    (
+        NearestUpsampleMean,
+        NearestUpsample,
+        (normal(114, 2, 3, 4, 5),),
+        "scale",
+        "The copies' gradients are averaged, not summed.",
+    ),
+    (
+        PixelShufflePermutation,
+        PixelShuffle,
+        (normal(115, 2, 4, 3, 5),),
+        "transpose",
+        "Backward repeats the forward permutation in place of its inverse.",
+    ),
+    (
+        EmbeddingFancyAdd,
+        Embedding,
+        (TOKENS,),
         "repeated-index",
-        "Each time step overwrites the bias gradient instead of adding to it.",
+        "An indexed += keeps only one use of a repeated token.",
     ),
     (
-        SelfAttentionAttemptA,
-        SelfAttention,
-        (randn(113, 2, 4, 5),),
-        "missing-path",
-        "Softmax is differentiated like a sigmoid, with only the diagonal of its Jacobian.",
+        MeanEmbeddingBagLength,
+        MeanEmbeddingBag,
+        (TOKENS,),
+        None,
+        "The mean's gradient divides by the padded length.",
     ),
     (
-        SelfAttentionAttemptB,
-        SelfAttention,
-        (randn(113, 2, 4, 5),),
+        RnnCarry,
+        Rnn,
+        (normal(118, 2, 5, 3),),
         "transpose",
-        "The scores' gradient is not transposed for the keys.",
+        "The square recurrent matrix is not transposed.",
     ),
     (
-        CausalMultiHeadAttemptA,
+        RnnState,
+        Rnn,
+        (normal(119, 2, 5, 3),),
+        "wrong-cache",
+        "The recurrent weight gradient uses the new state, not the previous one.",
+    ),
+    (
+        RnnSlope,
+        Rnn,
+        (normal(120, 2, 5, 3),),
+        "wrong-cache",
+        "The slope applies tanh to a state that is already activated.",
+    ),
+    (
+        RnnClip,
+        Rnn,
+        (normal(121, 2, 5, 3),),
+        "upstream",
+        "Gradient clipping was left inside the backward pass.",
+    ),
+    (
+        BidirectionalRnnReverse,
+        BidirectionalRnn,
+        (normal(122, 2, 5, 3),),
+        None,
+        "The reverse direction's input gradient is not flipped back in time.",
+    ),
+    (
+        GruUpdateGate,
+        Gru,
+        (normal(123, 2, 5, 3),),
+        "sign",
+        "The update gate's gradient follows the opposite mixing convention.",
+    ),
+    (
+        GruResetPath,
+        Gru,
+        (normal(124, 2, 5, 3),),
+        "missing-path",
+        "The previous state gets no gradient through the reset gate's weights.",
+    ),
+    (
+        GruGetter,
+        Gru,
+        (normal(125, 2, 5, 3),),
+        "order",
+        "Gradients are listed by sorted name and parameters by insertion.",
+    ),
+    (
+        LstmCellCarry,
+        Lstm,
+        (normal(126, 2, 5, 3),),
+        "missing-path",
+        "The cell gradient from the next step is left out.",
+    ),
+    (
+        LstmForgetGate,
+        Lstm,
+        (normal(127, 2, 5, 3),),
+        "wrong-cache",
+        "The forget gate's gradient uses the new cell state.",
+    ),
+    (
+        LstmCandidate,
+        Lstm,
+        (normal(128, 2, 5, 3),),
+        None,
+        "The tanh candidate is given the sigmoid's slope.",
+    ),
+    (
+        LstmInPlace,
+        Lstm,
+        (normal(129, 2, 5, 3),),
+        "mutation",
+        "The carried gradient is added into the caller's upstream array.",
+    ),
+    (
+        LstmFirstStep,
+        Lstm,
+        (normal(130, 2, 5, 3),),
+        "missing-path",
+        "The reversed loop stops before the first time step.",
+    ),
+    (
+        SelfAttentionSoftmax,
+        SelfAttention,
+        (normal(131, 2, 5, 4),),
+        "missing-path",
+        "Only the diagonal of the softmax Jacobian is used.",
+    ),
+    (
+        SelfAttentionKeys,
+        SelfAttention,
+        (normal(132, 2, 5, 4),),
+        "transpose",
+        "The score gradient is not transposed for the keys.",
+    ),
+    (
+        CausalMultiHeadScale,
         CausalMultiHead,
-        (randn(114, 3, 5, 8),),
+        (normal(133, 3, 4, 6),),
         "scale",
-        "The backward pass scales by the model's width instead of the head's.",
+        "Backward scales the scores by the model width, not the head width.",
     ),
     (
-        CausalMultiHeadAttemptB,
+        CausalMultiHeadSplit,
         CausalMultiHead,
-        (randn(114, 3, 5, 8),),
-        "transpose",
-        "The heads are merged by a bare reshape, without swapping heads and time back.",
+        (normal(134, 3, 4, 6),),
+        "shape",
+        "The gradient is reshaped into heads without swapping time and heads.",
     ),
     (
-        AttentionPoolingAttemptA,
-        AttentionPooling,
-        (randn(115, 2, 5, 4),),
+        AdditiveAttentionPoolTanh,
+        AdditiveAttentionPool,
+        (normal(135, 2, 5, 4),),
+        "passthrough",
+        "The slope of the scoring tanh is missing.",
+    ),
+    (
+        LearnedPositionsBatch,
+        LearnedPositions,
+        (normal(136, 3, 5, 4),),
+        None,
+        "The position table takes the first example's gradient only.",
+    ),
+    (
+        RotaryPositionsDirection,
+        RotaryPositions,
+        (normal(137, 2, 5, 6),),
+        "sign",
+        "Backward rotates by the same angle, not the opposite one.",
+    ),
+    (
+        SqueezeExciteGate,
+        SqueezeExcite,
+        (normal(138, 2, 3, 4, 5),),
         "missing-path",
-        "The input gradient treats the attention weights as constants.",
+        "The input gradient treats the gate as a constant.",
     ),
     (
-        SpatialBatchNormAttemptA,
+        SpatialBatchNormCount,
         SpatialBatchNorm,
-        (randn(116, 2, 3, 4, 5),),
+        (normal(139, 2, 3, 4, 5),),
         "scale",
-        "The count is the batch size, as in dense batch norm, instead of N * H * W.",
+        "The correction terms are divided by N, not by N * H * W.",
     ),
 ]
