@@ -3,10 +3,11 @@
 It runs in an empty folder, with no network and with warnings as errors. Each exercise is checked
 untouched, with each wrong answer and with its solution, and each control is moved to its ends.
 Only a lesson that declares downloads may use the network.
+
+pytest does the same in the kernel in which nbval runs the notebook: see `tests/lessons/plugin.py`.
 """
 
 import argparse
-import contextlib
 import itertools
 import os
 import socket
@@ -27,10 +28,12 @@ from tests.lessons.needs import findSkipReason, readNeeds
 
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 FIRST_FRAMES = 2
+ANSWERING = ("check", "solution", "wrong")
 
 
 def run(shell, code, showsText=False):
     with capture_output() as captured:
+        sys.displayhook = shell.displayhook  # Or a cell that runs inside another gives no result.
         result = shell.run_cell(code, store_history=True)
     assert result.success, f"This cell failed:\n{code}\n{captured.stdout}"
     assert "Error in callback" not in captured.stdout, captured.stdout
@@ -80,7 +83,7 @@ def sweep(explorer):
     A widget that trains shows its first frames for each setting. It runs to its end where all
     the ends are together, and for a control that those first frames do not show.
     """
-    controls = explorer.controls
+    controls, explorer.loop = explorer.controls, None  # A kernel would draw each setting again.
     starts = {name: control.index for name, control in controls.items()}
     ends = {name: [0, len(control.options) - 1] for name, control in controls.items()}
     firstFrames = FIRST_FRAMES if explorer.isAnimated else None
@@ -119,24 +122,24 @@ def refuseNetwork(*arguments):
     raise AssertionError("A lesson tried to use the network.")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", help="the start of a lesson's name")
-    name = parser.parse_args().name
-    source = next(each for each in findAllSources(NOTEBOOKS) if each.name.startswith(name))
-    cells = [cell for cell in readCells(source) if cell.cell_type == "code"]
-    if reason := findSkipReason(source):
-        print(f"skipped: {reason}")
-        return
-    if not readNeeds(source)["downloads"]:
-        socket.socket.connect = socket.getaddrinfo = refuseNetwork
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        os.environ["IPYTHONDIR"] = folder
-        shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+class Rehearsal:
+    """In the shell that runs a lesson, from before its first cell."""
+
+    def __init__(self, shell, source):
+        self.shell, self.folder = shell, tempfile.TemporaryDirectory()
+        self.cells = [cell for cell in readCells(Path(source)) if cell.cell_type == "code"]
+        os.chdir(self.folder.name)
+        if not readNeeds(source)["downloads"]:
+            socket.socket.connect = socket.getaddrinfo = refuseNetwork
         warnings.simplefilter("error")
-        start = time.process_time()
-        rehearseCells(shell, cells)
-        print(f"cells and answers: {time.process_time() - start:.1f} s of processor time")
+
+    def tryAnswers(self, number):
+        """Those of one exercise, counted from 0. Its stub is back in place afterwards."""
+        start = [at for at, cell in enumerate(self.cells) if roleOf(cell) == "exercise"][number]
+        rest = itertools.takewhile(lambda cell: roleOf(cell) in ANSWERING, self.cells[start + 1 :])
+        rehearseCells(self.shell, [self.cells[start], *rest])
+
+    def tryWidgets(self):
         assert widgets.explorers, "The lesson has no widget."
         for explorer in widgets.explorers:
             times = sweep(explorer)
@@ -144,7 +147,29 @@ def main():
                 f"widget {explorer.draw.__name__}: {len(times)} frames, median "
                 f"{times[len(times) // 2] * 1000:.0f} ms, slowest {times[-1] * 1000:.0f} ms"
             )
+
+    def finish(self):
         warnings.simplefilter("ignore")
+        os.chdir(NOTEBOOKS)
+        self.folder.cleanup()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", help="the start of a lesson's name")
+    name = parser.parse_args().name
+    source = next(each for each in findAllSources(NOTEBOOKS) if each.name.startswith(name))
+    if reason := findSkipReason(source):
+        print(f"skipped: {reason}")
+        return
+    with tempfile.TemporaryDirectory() as settings:
+        os.environ["IPYTHONDIR"] = settings
+        shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
+        rehearsal, start = Rehearsal(shell, source), time.process_time()
+        rehearseCells(shell, rehearsal.cells)
+        print(f"cells and answers: {time.process_time() - start:.1f} s of processor time")
+        rehearsal.tryWidgets()
+        rehearsal.finish()
 
 
 if __name__ == "__main__":

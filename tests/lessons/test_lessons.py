@@ -2,8 +2,6 @@
 
 import builtins
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -12,7 +10,6 @@ import pytest
 from nnlib.course.workbook.statements import splitCell
 from nnlib.teaching.authoring.lessons import composeLesson, findAllSources, readCells, roleOf
 from nnlib.teaching.build import codeCells, isStale
-from tests.lessons.needs import findSkipReason
 
 ROOT = Path(__file__).parents[2]
 SOURCES = findAllSources(ROOT / "notebooks")
@@ -112,14 +109,3 @@ def test_a_check_neither_reads_nor_changes_the_lessons_variables(source):
         elif roleOf(cell) in ("", "folded"):
             lasting = [s for s in statements if s.isImport or re.search(DEFINITION, s.text)]
             stable |= {name for each in lasting for name in each.binds}
-
-
-# `--dist loadscope` groups tests by all before the last "::", so these ids give each its own group.
-@pytest.mark.slow
-@pytest.mark.parametrize("source", SOURCES, ids=lambda source: f"{source.stem}::alone")
-def test_rehearsal(source):
-    if reason := findSkipReason(source):
-        pytest.skip(reason)
-    command = [sys.executable, "-m", "tests.rehearsal", source.stem]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
-    assert result.returncode == 0, result.stdout + result.stderr
