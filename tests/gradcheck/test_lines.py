@@ -384,6 +384,11 @@ class GivesOutputToHelper(nn.TanhLayer):
         return scaled
 
 
+def test_the_step_view_shows_a_helper_that_the_marked_line_calls():
+    text = str(checkGradients(GivesOutputToHelper(), X))
+    assert "scaled = g * slopeAt" in text and "np.tanh(z) ** 2" in text.partition("`slopeAt`:")[2]
+
+
 class Scale(nn.BaseLayer):
     def __init__(self):
         self.gain, self.shift = np.arange(1.0, 4), np.ones(3)

@@ -16,12 +16,15 @@ TELLING = (Mark.GRADIENT, Mark.FIRST_WRONG, Mark.SUSPECT)
 
 
 class StepView:
-    """`backward` comes first. A helper follows only if it holds a gradient or a suspect."""
+    """`backward`, then each helper with a gradient or a suspect, or that the marked line calls."""
 
     def __init__(self, steps: list[Step]) -> None:
-        shown = ["backward", *(step.line.function for step in steps if step.mark in TELLING)]
+        marked = " ".join(step.line.text for step in steps if step.mark is Mark.FIRST_WRONG)
+        telling = [s for s in steps if s.mark in TELLING or f"{s.line.function}(" in marked]
+        shown = ["backward", *(step.line.function for step in telling)]
         self.functions = {name: defaultdict[Line, list[Step]](list) for name in shown}
-        for step in steps:
+        # A helper is called many times, so its steps do not come in the order of its lines.
+        for step in sorted(steps, key=lambda s: s.line.number * (s.line.function != "backward")):
             if step.line.function in shown:
                 self.functions[step.line.function][step.line].append(step)
 
