@@ -109,6 +109,15 @@ class Lab:
         )
         self.page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
 
+    def read(self, name):
+        """Open a notebook without a kernel, which is quicker."""
+        if self.page.url == "about:blank":
+            return self.open(name)
+        self.command("docmanager:open", path=name, kernelPreference={"canStart": False})
+        self.page.wait_for_function(
+            f"{PANEL}?.context?.path === {json.dumps(name)} && {PANEL}.context.isReady"
+        )
+
     def command(self, name, **arguments):
         call = "([name, arguments_]) => jupyterapp.commands.execute(name, arguments_).then(() => 0)"
         self.page.evaluate(call, [name, arguments])

@@ -47,7 +47,7 @@ def lab(browser):
 # nbval and the rehearsal run each lesson, and test_widgets.py moves each kind of control.
 @pytest.mark.parametrize("name", NAMES)
 def test_formulas_and_outputs_render(lab, name):
-    lab.open(name)
+    lab.read(name)
     lab.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) mjx-container").first.wait_for()
     lab.page.wait_for_function(
         f"{PANEL}.content.widgets.every(c => c.model.type !== 'markdown' || "

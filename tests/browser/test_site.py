@@ -43,20 +43,23 @@ def read(path):
     return BeautifulSoup(path.read_text("utf-8"), "html.parser")
 
 
+@cache
+def listAnchors(path):
+    return {each["id"] for each in read(path).find_all(id=True)}
+
+
 @pytest.mark.slow
 def test_no_link_is_broken_and_every_page_is_in_the_navigation(site):
     broken = []
     for path in (site / name for name in PAGES):
-        for tag in read(path).select("[href], [src]"):
-            link = urlparse(tag.get("href") or tag.get("src") or "")
+        links = {tag.get("href") or tag.get("src") or "" for tag in read(path).find_all()}
+        for link in map(urlparse, sorted(links)):
             target = (path.parent / unquote(link.path)).resolve() if link.path else path
-            if not link.scheme and not target.exists():
+            if link.scheme:
+                continue
+            if not target.exists():
                 broken.append((path.name, link.path))
-            elif (
-                not link.scheme
-                and link.fragment
-                and not read(target).find(id=unquote(link.fragment))
-            ):
+            elif link.fragment and unquote(link.fragment) not in listAnchors(target):
                 broken.append((path.name, link.geturl()))
     assert broken == []
     listed = {each["href"] for each in read(site / "index.html").select(".bd-docs-nav a")}
