@@ -524,18 +524,18 @@ The real flippers have a mean of about 14 standard deviations, far more than in 
 
 ## Sum or mean: who divides by $N$?
 
-The first attempt had a second fault. Lesson 02's loss was a *sum*, so its gradient grows with the number of rows: there were ten corners, and there are 333 birds. Suppose that each row adds 2 to a weight's gradient. The sum is then 20 for the corners and 666 for the birds, but the mean is 2 for both. So a learning rate suits every batch size only if something divides by $N$.
+The first attempt had a second fault. Lesson 02's loss was a *sum*, so its gradient grows with the number of rows: there were ten corners, and there are 333 birds. Suppose that each row adds 2 to a weight's gradient. The sum is then 20 for the corners and 666 for the birds, but the mean is 2 for both. So a learning rate suits every number of rows $N$ only if something divides by $N$.
 
-Either the loss divides, or each layer does. This course always lets the loss divide. You will meet the other way in other people's code, and mixing the two is a bug that no gradient check finds.
+Either the loss divides, or each layer does. This course always lets the loss divide. You will meet the other way in other people's code, and it is easy to mix the two by mistake.
 
 | Who divides by $N$ | The loss | The layer |
 |---|---|---|
-| the loss, as in this course and in PyTorch | `MSELoss()` takes the mean | `LinearLayer` has the weight gradient $X^\top G$ |
-| each layer | `MSELoss(reduction="sum")` takes the sum | `FullConnectionLayer` has the weight gradient $X^\top G / N$ |
+| the loss, as in this course and in PyTorch | `MSELoss()` takes the mean | `LinearLayer` is a summing layer: its weight gradient is $X^\top G$ |
+| each layer | `MSELoss(reduction="sum")` takes the sum | `FullConnectionLayer` is an averaging layer: its weight gradient is $X^\top G / N$ |
 
-Both layers compute $XW + b$, and "fully connected" is only another name for "linear". The class `FullConnection` below is our own short copy of `nnlib`'s `FullConnectionLayer`.
+Both layers compute $XW + b$, and "fully connected" is only another name for "linear". To show the code of `nnlib`'s `FullConnectionLayer`, we write it again below, under the name `FullConnection`.
 
-It divides the gradients of its own parameters, but not the gradient that it returns. To see why, put two such layers in a row. The gradient that the second layer returns is the first layer's $G$. If that were already divided, the first layer's $X^\top G / N$ would be divided by $N$ twice.
+It divides the gradients of its own parameters, but not the gradient that it returns. To see why, let layer A feed layer B. On the way back, the gradient that B returns becomes A's $G$. If B had divided it, then A's $X^\top G / N$ would be divided by $N$ twice.
 """
 
 
@@ -554,11 +554,11 @@ assertGradients(FullConnection(2, 4, randomSeed=0), Y)
 
 # %% [markdown]
 r"""
-Do the two ways take the same step? Let $E$ hold the errors, for $N$ rows and $M$ outputs. The summed loss sends back $G = 2E$. The mean is over all $NM$ entries, so it sends back $G = 2E / (NM)$. Put each $G$ into its row of the table, and the weights get these gradients:
+Do the two ways take the same step? Let $E$ hold the errors, for $N$ rows and $M$ outputs. The summed loss is the sum of the squared errors, with no factor $\frac{1}{2}$, so it sends back $G = 2E$. The mean is over all $NM$ entries, so it sends back $G = 2E / (NM)$. Put each $G$ into its row of the table, and the weights get these gradients:
 
 $$\text{mean loss, summing layer: } \frac{2 X^\top E}{NM}, \qquad \text{summed loss, averaging layer: } \frac{2 X^\top E}{N}. \tag{8}$$
 
-With one output, $M = 1$, the two ways take the same step. With $M$ outputs, the second step is $M$ times as long.
+With one output, $M = 1$, the two ways take the same step. With $M$ outputs, the averaging layer's step is $M$ times as long.
 
 **Predict:** what happens if you take the layer from one row of the table and the loss from the other? We train all four pairs on the masses, at the same rate.
 """
